@@ -1,0 +1,1 @@
+"""From a model's raw scores to the decision to answer."""

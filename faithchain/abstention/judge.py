@@ -1,0 +1,126 @@
+"""Decide whether one part of the context answers the question."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+from langchain_core.runnables import RunnableConfig
+
+from faithchain import steps
+from faithchain.abstention.calibration import Calibration, Kind
+from faithchain.abstention.signals import Signals, logit, word_signals
+from faithchain.answer import Evidence
+from faithchain.backends.base import Backend
+from faithchain.evidence import find_quotes
+from faithchain.prompts.scene import Scene
+from faithchain.question import Passage, Question
+from faithchain.reading import CHUNK_TOKENS, by_shared_words, split
+from faithchain.steps import Steps
+
+# The rule for a model with no calibration, whose raw scores may never reach 0.5. Unless the model
+# is all but certain, it also declines when too few of the question's words are in the context.
+_CERTAIN = 0.005
+_LEAST_COVERAGE = 0.5
+_LEAST_SUPPORT = 0.5
+
+_RERANKED_CHUNKS = 8
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    """What the model made of one part of the context."""
+
+    passages: Sequence[Passage]
+    scene: Scene
+    declines: bool
+    p_idk: float | None = None
+    calibrated: bool = False
+    mass: float | None = None
+    choice: str | None = None
+    choices: dict[str, float] | None = None
+    quotes: Sequence[Evidence] = ()
+    signals: Signals = field(default_factory=dict)
+
+
+@dataclass(frozen=True, slots=True)
+class Judge:
+    """Scores the options, calibrates the score, and applies the threshold."""
+
+    backend: Backend
+    calibration: Calibration | None
+    threshold: float | None
+
+    def weigh(
+        self, question: Question, passages: Sequence[Passage], scene: Scene, config: RunnableConfig
+    ) -> Steps[Finding]:
+        ask = self._ask_for_choice if question.choices else self._ask_for_verdict
+        finding = yield from ask(passages, scene, config)
+        if finding.p_idk is None:
+            return finding
+        kind: Kind = "choices" if question.choices else "free_form"
+        if self.calibration and (model := self.calibration.models.get(kind)):
+            signals = yield from self._all_signals(question, finding, config)
+            p_idk = model.probability(signals)
+            threshold = self.calibration.threshold if self.threshold is None else self.threshold
+            return replace(
+                finding, declines=p_idk > threshold, p_idk=p_idk, calibrated=True, signals=signals
+            )
+        if self.threshold is not None:
+            return replace(finding, declines=finding.p_idk > self.threshold)
+        if finding.declines or finding.p_idk <= _CERTAIN:
+            return finding
+        words = word_signals(question, passages, finding.choice)
+        thin = words["coverage"] < _LEAST_COVERAGE or words.get("support", 1) < _LEAST_SUPPORT
+        return replace(finding, declines=thin)
+
+    def _ask_for_verdict(
+        self, passages: Sequence[Passage], scene: Scene, config: RunnableConfig
+    ) -> Steps[Finding]:
+        verdict = yield from self.backend.judge(scene, config)
+        if verdict.p_no is None:
+            # A quote that is not in the context came from the model's memory.
+            quotes = find_quotes(verdict.quotes, passages)
+            return Finding(passages, scene, declines=not quotes, quotes=quotes)
+        signals = {"verdict": logit(verdict.p_no), **verdict.signals}
+        return Finding(
+            passages, scene, verdict.p_no > 0.5, verdict.p_no, mass=verdict.mass, signals=signals
+        )
+
+    def _ask_for_choice(
+        self, passages: Sequence[Passage], scene: Scene, config: RunnableConfig
+    ) -> Steps[Finding]:
+        options = scene.turn.options
+        pick = yield from self.backend.pick(self.backend.render(scene), options, config)
+        declines = pick.index == len(options) - 1
+        if pick.probabilities is None:
+            return Finding(passages, scene, declines, choice=options[pick.index])
+        *answers, p_idk = pick.probabilities
+        best = answers.index(max(answers))
+        return Finding(
+            passages,
+            scene,
+            declines,
+            p_idk,
+            mass=pick.mass,
+            choice=options[best],
+            choices=dict(zip(options, pick.probabilities, strict=True)),
+            signals={"option": logit(p_idk), "margin": logit(answers[best] / (sum(answers) or 1))},
+        )
+
+    def _all_signals(
+        self, question: Question, finding: Finding, config: RunnableConfig
+    ) -> Steps[Signals]:
+        signals = finding.signals | word_signals(question, finding.passages, finding.choice)
+        if question.choices:
+            verdict = yield from self._ask_for_verdict(finding.passages, finding.scene, config)
+            signals |= verdict.signals
+        if self.backend.method == "exact":
+            signals["relevance"] = yield from steps.compute(
+                lambda: self._relevance(question, finding.passages)
+            )
+        return signals
+
+    def _relevance(self, question: Question, passages: Sequence[Passage]) -> float:
+        chunks = [chunk for passage in passages for chunk in split(passage, CHUNK_TOKENS)]
+        likeliest = by_shared_words(question, chunks)[:_RERANKED_CHUNKS]
+        texts = [question.lay_out([chunk]) for chunk in likeliest]
+        return max(self.backend.relevance(question.query, texts) or [0.0])

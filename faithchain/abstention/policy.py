@@ -1,0 +1,61 @@
+"""What an app has chosen to happen on an abstention, and the event that reports each answer."""
+
+from typing import Any, Literal, TypeAlias, get_args
+
+from langchain_core.callbacks import adispatch_custom_event, dispatch_custom_event
+from langchain_core.messages import BaseMessage
+from langchain_core.runnables import Runnable, RunnableConfig
+
+from faithchain import steps
+from faithchain.answer import Answer
+from faithchain.backends.providers import unwrap
+from faithchain.errors import AbstainedError, UsageError
+from faithchain.question import Question
+from faithchain.steps import Steps
+
+Mode = Literal["refuse", "raise", "record"]
+OnAbstain: TypeAlias = Mode | Runnable[Any, Any]
+
+ANSWER_EVENT = "faithchain_answer"
+FALLBACK_LABEL = "(Not from the documents) "
+
+
+def check_policy(policy: object) -> None:
+    if not isinstance(policy, Runnable) and policy not in get_args(Mode):
+        raise UsageError(
+            f"'on_abstain' must be a Runnable or one of {get_args(Mode)}. Got {policy!r}. "
+            "To change the wording, pass 'refusal'."
+        )
+
+
+def handle_abstention(
+    policy: OnAbstain,
+    refusal: Answer,
+    question: Question,
+    config: RunnableConfig,
+    answer_anyway: Steps[str | None],
+) -> Steps[Answer]:
+    """Return what stands in for the refusal. `answer_anyway` runs only under "record"."""
+    if policy == "raise":
+        yield from announce(refusal, config)
+        raise AbstainedError(refusal)
+    if policy == "record":
+        text = yield from answer_anyway
+    elif isinstance(policy, Runnable):
+        # Models and tools take the question itself; chains take the app's variables.
+        takes_text = unwrap(policy)[0].is_a("BaseLanguageModel", "BaseTool")
+        values = {**question.variables, "question": question.text, "input": question.text}
+        reply = yield from steps.call(policy, "invoke", question.text if takes_text else values, config)
+        text = FALLBACK_LABEL + str(reply.text if isinstance(reply, BaseMessage) else reply)
+    else:
+        text = None
+    return refusal.model_copy(update={"text": text, "fallback": True}) if text else refusal
+
+
+def announce(answer: Answer, config: RunnableConfig) -> Steps[None]:
+    """Send the `Answer` to the callbacks, so that a trace has it even where the result is a string."""
+    if getattr(config.get("callbacks"), "handlers", None):
+        yield from steps.wait(
+            lambda: dispatch_custom_event(ANSWER_EVENT, answer, config=config),
+            lambda: adispatch_custom_event(ANSWER_EVENT, answer, config=config),
+        )

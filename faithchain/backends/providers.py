@@ -1,0 +1,139 @@
+"""What each provider's client can do. Clients are known by class name, so none is imported."""
+
+import os
+import re
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+from langchain_core.messages import BaseMessage
+from langchain_core.runnables import RunnableWithFallbacks
+from langchain_core.runnables.base import RunnableBindingBase
+from langchain_core.runnables.configurable import DynamicRunnable
+
+# Self-hosted servers may cut a long prompt without a word, so they get Ollama's smallest default.
+# Hosted APIs refuse one with an error.
+_SELF_HOSTED_WINDOW = 4096
+_HOSTED_WINDOW = 100_000
+_PROBE_TOKENS = 3
+_REASONING_MODEL = re.compile(r"o\d|gpt-[5-9](?!.*chat)|gpt-oss|.*reasoner")
+
+
+class Model(NamedTuple):
+    """A client inside its wrappers, with the arguments that they bind."""
+
+    client: Any
+    bound: dict[str, Any]
+
+    def is_a(self, *class_names: str) -> bool:
+        return any(base.__name__ in class_names for base in type(self.client).__mro__)
+
+    def setting(self, name: str) -> Any:
+        return self.bound.get(name, getattr(self.client, name, None))
+
+
+def unwrap(llm: Any, bound: dict[str, Any] | None = None) -> list[Model]:
+    """Find every client that may answer, behind `.bind`, `.with_retry` and `.with_fallbacks`."""
+    bound = bound or {}
+    if isinstance(llm, RunnableWithFallbacks):
+        return [model for each in llm.runnables for model in unwrap(each, bound)]
+    if isinstance(llm, RunnableBindingBase):
+        return unwrap(llm.bound, {**llm.kwargs, **bound})
+    if isinstance(llm, DynamicRunnable):
+        return unwrap(llm.default, bound)
+    return [Model(llm, bound)]
+
+
+def shared(models: Sequence[Model], arguments: Callable[[Model], dict[str, Any]]) -> dict[str, Any]:
+    """The arguments for a call that any of the models may get: none, unless all agree."""
+    first, *others = map(arguments, models)
+    return first if all(other == first for other in others) else {}
+
+
+def name(model: Model) -> str:
+    found = (model.setting(key) for key in ("model", "model_name", "model_id", "deployment_name"))
+    return next((each for each in found if isinstance(each, str)), type(model.client).__name__)
+
+
+def settings(model: Model) -> list[Any]:
+    """The client's plain settings. Keys are held as secrets, so they are not among them."""
+    plain = str | int | float | list | dict
+    fields = {key: value for key, value in vars(model.client).items() if isinstance(value, plain)}
+    return [type(model.client).__name__, fields, model.bound, os.environ.get("OPENAI_BASE_URL")]
+
+
+def window(model: Model) -> int:
+    stated = (getattr(model.client, "profile", None) or {}).get("max_input_tokens")
+    if model.is_a("ChatOllama", "OllamaLLM"):
+        size = model.bound.get("options", {}).get("num_ctx") or model.client.num_ctx
+        return int(min(filter(None, [stated, size]), default=_SELF_HOSTED_WINDOW))
+    return int(stated or (_SELF_HOSTED_WINDOW if _is_self_hosted(model) else _HOSTED_WINDOW))
+
+
+def logprob_arguments(model: Model) -> dict[str, Any]:
+    """The arguments that ask for top log-probabilities, or none if the model has none to give."""
+    if model.setting("logprobs") is False or _reasons(model):
+        return {}
+    asked = {"logprobs": True, "top_logprobs": 20, "stream": False}
+    if model.is_a("ChatOllama"):
+        options = {**_ollama_options(model), "num_predict": _PROBE_TOKENS, "temperature": 0}
+        return {**asked, "options": options, "reasoning": False}
+    if not model.is_a("BaseChatOpenAI") or model.client._use_responses_api(model.bound):
+        return {}
+    if model.is_a("AzureChatOpenAI"):
+        asked["top_logprobs"] = 5
+    if _is_self_hosted(model):
+        # LangChain renames `max_tokens` to `max_completion_tokens`, which Ollama ignores.
+        asked["extra_body"] = {**(model.setting("extra_body") or {}), "max_tokens": _PROBE_TOKENS}
+    return {**asked, "max_tokens": _PROBE_TOKENS, "temperature": 0}
+
+
+def greedy_arguments(model: Model) -> dict[str, Any]:
+    """Turn sampling off, where the model allows it and the user has set no temperature."""
+    if model.setting("temperature") is not None or _reasons(model):
+        return {}
+    if model.is_a("ChatOllama"):
+        return {"options": {"temperature": 0, **_ollama_options(model)}}
+    return {"temperature": 0} if model.is_a("BaseChatOpenAI") else {}
+
+
+def reports_end(model: Model) -> bool:
+    """Whether a whole reply always says why it ended, so that silence means a cut stream."""
+    return model.is_a("BaseChatOpenAI", "ChatOllama", "ChatAnthropic")
+
+
+def end_reason(message: BaseMessage) -> str | None:
+    keys = ("finish_reason", "done_reason", "stop_reason", "status")
+    return next(filter(None, map(message.response_metadata.get, keys)), None)
+
+
+def tokens_read(message: BaseMessage) -> int:
+    return int((getattr(message, "usage_metadata", None) or {}).get("input_tokens", 0))
+
+
+def was_truncated(prompt: str, tokens: int) -> bool:
+    """Whether a server that counted `tokens` in the prompt must have dropped some of it."""
+    if tokens < 256:  # no window is smaller: the server does not count
+        return False
+    # No tokenizer does better than one token for each word.
+    return tokens < len(prompt.split()) * 0.9
+
+
+def _is_self_hosted(model: Model) -> bool:
+    if not model.is_a("BaseChatOpenAI") or model.is_a("AzureChatOpenAI"):
+        return False
+    address = model.client.openai_api_base or os.environ.get("OPENAI_BASE_URL")
+    return bool(address) and "api.openai.com" not in str(address)
+
+
+def _reasons(model: Model) -> bool:
+    if model.is_a("ChatOllama"):
+        return bool(model.setting("reasoning")) or name(model).startswith("gpt-oss")
+    if effort := model.setting("reasoning_effort"):
+        return bool(effort != "none")
+    profile = getattr(model.client, "profile", None) or {}
+    return bool(profile.get("reasoning_output") or _REASONING_MODEL.match(name(model)))
+
+
+def _ollama_options(model: Model) -> dict[str, Any]:
+    # A call's `options` replace all of the client's, `num_ctx` included.
+    return dict(model.client._chat_params([], **model.bound)["options"])

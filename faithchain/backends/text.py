@@ -1,0 +1,129 @@
+"""Any LangChain model, through the words of its replies alone."""
+
+import re
+from collections.abc import Sequence
+from typing import Any, ClassVar
+
+from langchain_core.messages import BaseMessage
+from langchain_core.prompt_values import ChatPromptValue, StringPromptValue
+from langchain_core.runnables import Runnable, RunnableConfig
+
+from faithchain import steps
+from faithchain.answer import Method
+from faithchain.backends import providers
+from faithchain.backends.base import Backend, Pick, Verdict, prompt_text
+from faithchain.errors import ModelReplyError
+from faithchain.files import digest
+from faithchain.prompts.refusals import is_refusal
+from faithchain.prompts.scene import LETTERS, Prompt, Scene
+from faithchain.steps import Steps
+from faithchain.words import mentions, normalize
+
+_THINKING = re.compile(r"^.*</think>", re.DOTALL)
+_VERDICT = re.compile(r"\W*(?:(?:verdict|answer)\W+)?(yes|no)\b[*_\"']*[.,:;!]?(.*)", re.I | re.S)
+_LETTER = re.compile(
+    r"\W*(?i:(?:the )?(?:correct )?(?:answer|option|choice)(?: is)?\W+)*([A-Z]{1,2})(?:[.):*\n]|$)"
+)
+
+
+class TextBackend(Backend):
+    """The model names an option, or gives a verdict and a quote. There are no probabilities."""
+
+    method: ClassVar[Method] = "text"
+
+    def __init__(self, llm: Runnable[Any, Any]) -> None:
+        self._llm = llm
+        self._models = providers.unwrap(llm)
+        self.name = " or ".join(map(providers.name, self._models))
+        self.window = min(map(providers.window, self._models))
+        self.answer_tokens = min(Backend.answer_tokens, self.window // 4)
+        self._reports_end = all(map(providers.reports_end, self._models))
+        greedy = providers.shared(self._models, providers.greedy_arguments)
+        self._writer = llm.bind(**greedy) if greedy else llm
+
+    def identity(self) -> str:
+        return digest(self.method, self.window, *map(providers.settings, self._models))
+
+    def judge(self, scene: Scene, config: RunnableConfig) -> Steps[Verdict]:
+        reply = yield from self._conclusion(self.render(scene, "quote"), config)
+        if is_refusal(reply, scene.refusal):
+            return Verdict()
+        if not (match := _VERDICT.match(reply)):
+            raise ModelReplyError(f"{self.name} was asked for Yes or No, and replied {reply!r:.200}.")
+        if match[1].lower() == "no":
+            return Verdict()
+        if not (quotes := [line for line in match[2].splitlines() if normalize(line)]):
+            raise ModelReplyError(
+                f"{self.name} said that the text answers the question, but gave no quote. "
+                "The text method needs a model that follows instructions."
+            )
+        return Verdict(quotes=quotes)
+
+    def pick(self, prompt: Prompt, options: Sequence[str], config: RunnableConfig) -> Steps[Pick]:
+        reply = yield from self._conclusion(prompt, config)
+        if (index := read_option(reply, options)) is None:
+            raise ModelReplyError(f"{self.name} named none of the options: {reply!r:.200}.")
+        return Pick(index)
+
+    def write(self, prompt: Prompt, config: RunnableConfig, *, stream: bool = False) -> Steps[str]:
+        if stream:
+            chunks: list[Any] = []
+
+            def collect(chunk: Any) -> str:
+                chunks.append(chunk)
+                return _text(chunk)
+
+            yield from steps.stream(self._writer, _value(prompt), config, collect)
+        else:
+            chunks = [(yield from steps.call(self._writer, "invoke", _value(prompt), config))]
+        self._check(prompt, chunks, streamed=stream)
+        return "".join(map(_text, chunks))
+
+    def _conclusion(self, prompt: Prompt, config: RunnableConfig) -> Steps[str]:
+        reply = yield from self.write(prompt, config)
+        return _THINKING.sub("", reply).strip()
+
+    def _send(self, prompt: Prompt, config: RunnableConfig, **arguments: Any) -> Steps[Any]:
+        reply = yield from steps.call(self._llm, "invoke", _value(prompt), config, **arguments)
+        self._check(prompt, [reply], streamed=False)
+        return reply
+
+    def _check(self, prompt: Prompt, chunks: list[Any], *, streamed: bool) -> None:
+        """Raise if the server cut the prompt or the reply short."""
+        messages = [chunk for chunk in chunks if isinstance(chunk, BaseMessage)]
+        ends = {providers.end_reason(message) for message in messages} - {None}
+        if ends & {"content_filter", "refusal"}:
+            raise ModelReplyError(f"The provider of {self.name} blocked the reply.")
+        if streamed and self._reports_end and not ends:
+            raise ModelReplyError(f"The stream from {self.name} broke off before the reply ended.")
+        read = max(map(providers.tokens_read, messages), default=0)
+        if providers.was_truncated(prompt_text(prompt), read):
+            raise ModelReplyError(
+                f"The server read only {read:,} tokens of the prompt for {self.name}. Tell "
+                f'faithchain its real window: profile={{"max_input_tokens": {read}}} on the model.'
+            )
+
+
+def read_option(reply: str, options: Sequence[str]) -> int | None:
+    """Find the one option that a reply names, by its letter or its words."""
+    letters = LETTERS[: len(options)]
+    if (match := _LETTER.match(reply)) and match[1] in letters:
+        return letters.index(match[1])
+    if reply in options:
+        return options.index(reply)
+    named = [option for option in options if mentions(reply, option)]
+    # "New York City" also mentions the option "New York".
+    longest = max(named, key=len, default=None)
+    if longest is not None and all(mentions(longest, option) for option in named):
+        return options.index(longest)
+    return None
+
+
+def _value(prompt: Prompt) -> StringPromptValue | ChatPromptValue:
+    if isinstance(prompt, str):
+        return StringPromptValue(text=prompt)
+    return ChatPromptValue(messages=prompt)
+
+
+def _text(reply: Any) -> str:
+    return str(reply.text if isinstance(reply, BaseMessage) else reply)

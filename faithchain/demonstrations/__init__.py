@@ -1,0 +1,1 @@
+"""Demonstrations: the store that selects them, and the making of counterfactual ones."""

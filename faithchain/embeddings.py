@@ -1,0 +1,53 @@
+"""Embeddings by name: a sentence-transformers model in process, or a provider's."""
+
+import threading
+from functools import cache
+from typing import Any
+
+from langchain_core.embeddings import Embeddings
+
+from faithchain.backends import init_provider, names_provider
+from faithchain.errors import UsageError, require_local_extra
+
+DEFAULT_EMBEDDINGS = "sentence-transformers/all-MiniLM-L6-v2"
+
+_using = threading.Lock()
+
+
+class LocalEmbeddings(Embeddings):
+    """A sentence-transformers model, loaded once in a process, on first use."""
+
+    def __init__(self, model: str = DEFAULT_EMBEDDINGS) -> None:
+        require_local_extra("Embedding in process")
+        self.model = model
+
+    def embed_documents(self, texts: list[str]) -> list[list[float]]:
+        with _using:
+            vectors = _load(self.model).encode(texts, show_progress_bar=False)
+        return [vector.tolist() for vector in vectors]
+
+    def embed_query(self, text: str) -> list[float]:
+        return self.embed_documents([text])[0]
+
+
+def open_embeddings(embeddings: Embeddings | str | None) -> Embeddings:
+    if embeddings is not None and not isinstance(embeddings, str):
+        return embeddings
+    if embeddings and names_provider(embeddings):
+        from langchain.embeddings import init_embeddings
+
+        return init_provider(init_embeddings, embeddings)
+    return LocalEmbeddings(embeddings or DEFAULT_EMBEDDINGS)
+
+
+@cache
+def _load(name: str) -> Any:
+    from sentence_transformers import SentenceTransformer
+
+    try:
+        return SentenceTransformer(name, trust_remote_code=False)
+    except OSError as error:
+        raise UsageError(
+            f"Cannot load the embeddings {name!r}. Give a sentence-transformers id or folder, or "
+            "provider:model such as 'openai:text-embedding-3-small'."
+        ) from error

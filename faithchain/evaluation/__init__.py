@@ -1,0 +1,1 @@
+"""The evaluation engine: datasets, methods, resumable runs, metrics and reports."""

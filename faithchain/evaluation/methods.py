@@ -1,0 +1,166 @@
+"""The rows of a results table. Each calls the template, backend and chain that apps use."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import Any, get_args
+
+from langchain_core.messages import HumanMessage
+from langchain_core.runnables import RunnableConfig
+
+from faithchain import steps
+from faithchain.backends.base import Backend, prompt_text
+from faithchain.chain import AbstainingQAChain
+from faithchain.errors import UsageError
+from faithchain.evaluation.log import CLOSED_BOOK, Outcome
+from faithchain.evaluation.task import Task
+from faithchain.examples import Example
+from faithchain.prompts.refusals import REFUSAL
+from faithchain.prompts.scene import Prompt, Scene, Style, Turn, punctuate, with_refusal
+from faithchain.prompts.template import OpinionPromptTemplate
+from faithchain.question import read_question
+
+ORDINARY, FAITHCHAIN = "ordinary", "faithchain"
+ORDINARY_PROMPT = (
+    "Use the following pieces of retrieved context to answer the question. If you don't know the "
+    "answer, just say that you don't know. Keep the answer concise.\n\n"
+    "Context: {context}\n\nQuestion: {question}"
+)
+
+# A baseline refuses in its own words.
+_SAYS_IT_CANNOT = re.compile(
+    r"\bi (?:do not|don['’]t) (?:know|have)\b|\bunanswerable\b|^\W*unknown\W*$"
+    r"|\b(?:i(?: am|['’]m) (?:unable|not able|not sure)|i can(?:not|['’]t) (?:answer|find|determine))"
+    r"|\b(?:context|text|passage|documents?|information)(?: provided| given)? "
+    r"(?:does|do|did)(?: not|n['’]t) (?:say|mention|specify|provide|contain|state|include)"
+    r"|\b(?:no|not enough) information\b|\bnot (?:mentioned|specified|provided|stated) in the\b",
+    re.IGNORECASE,
+)
+
+
+@dataclass(frozen=True)
+class Method:
+    """A way to answer an item.
+
+    Attributes:
+        recipe: Given an item, all that decides its outcome besides the model.
+    """
+
+    name: str
+    recipe: Callable[[Example], Any]
+    answer: Callable[[Example, RunnableConfig], Outcome]
+
+
+def expand(names: Sequence[str], task: Task) -> list[str]:
+    """Spell out "grid" and "headline" as the rows that they stand for."""
+    shown = ["none", *task.pools]
+    groups = {
+        "grid": [f"{style}/{pool}" for pool in shown for style in get_args(Style)],
+        "headline": [ORDINARY, "base/none", *(f"opinion+instruction/{pool}" for pool in shown)],
+    }
+    spelled = [f"{name}/none" if name in get_args(Style) else name for name in names]
+    rows = list(dict.fromkeys(row for name in spelled for row in groups.get(name, [name])))
+    allowed = {ORDINARY, FAITHCHAIN, *groups["grid"], *(f"{row}/fitted" for row in groups["grid"])}
+    if unknown := [row for row in rows if row not in allowed]:
+        raise UsageError(
+            f"Unknown method {unknown[0]!r}. Use ordinary, faithchain, headline, grid, or "
+            f"STYLE/DEMONSTRATIONS with a style from {get_args(Style)} and one of {shown}."
+        )
+    return rows
+
+
+class Methods:
+    """Builds the methods for one model on one task."""
+
+    def __init__(self, chain: AbstainingQAChain, task: Task, k: int, ordinary_prompt: str) -> None:
+        self._chain = chain
+        self._backend: Backend = chain.reader.backend
+        self._task = task
+        self._k = k
+        self._ordinary_prompt = ordinary_prompt
+
+    def build(self, name: str) -> Method:
+        if name == FAITHCHAIN:
+            return Method(name, self._chain_recipe, self._ask_chain)
+        renderers = {ORDINARY: self._ordinary, CLOSED_BOOK: self._closed_book}
+        render = renderers.get(name) or self._paper(*name.split("/"))
+        return Method(
+            name,
+            lambda item: prompt_text(render(item)),
+            lambda item, config: self._ask_model(render(item), self._options(item), config),
+        )
+
+    def _chain_recipe(self, item: Example) -> Any:
+        reader = self._chain.reader
+        sample = reader.template.stage(read_question(item.as_input()), "")
+        wording = prompt_text(self._backend.render(replace(sample, turn=Turn("", "Why?"))))
+        return [item.as_input(), wording, reader.judge.calibration, reader.judge.threshold]
+
+    def _ask_chain(self, item: Example, config: RunnableConfig) -> Outcome:
+        answer = self._chain.invoke(item.as_input(), config)
+        if self._task.kind == "relation" and (scores := answer.choices):
+            # Every sentence has a label, if only "no relation".
+            return Outcome(text=max(item.choices, key=scores.__getitem__))
+        return Outcome(text=answer.text, abstained=answer.abstained, p_idk=answer.p_idk)
+
+    def _ask_model(self, prompt: Prompt, options: list[str], config: RunnableConfig) -> Outcome:
+        if not options:
+            text = steps.run(self._backend.write(prompt, config)).strip()
+            return Outcome(text=text, abstained=bool(_SAYS_IT_CANNOT.search(text)))
+        pick = steps.run(self._backend.pick(prompt, options, config))
+        p_idk = pick.probabilities[-1] if pick.probabilities and options[-1] == REFUSAL else None
+        return Outcome(text=options[pick.index], abstained=options[pick.index] == REFUSAL, p_idk=p_idk)
+
+    def _options(self, item: Example) -> list[str]:
+        return item.choices if self._task.kind == "relation" else with_refusal(item.choices, REFUSAL)
+
+    def _with_menu(self, text: str, item: Example) -> Prompt:
+        if options := self._options(item):
+            text += "\n" + Turn("", "", options).menu(lettered=self._backend.lettered)
+        return [HumanMessage(f"{text}\nAnswer:")]
+
+    def _ordinary(self, item: Example) -> Prompt:
+        question = item.question
+        values = {"context": "\n\n".join(item.context), "question": question, "input": question}
+        filled = re.sub(r"\{(context|question|input)\}", lambda m: values[m[1]], self._ordinary_prompt)
+        return self._with_menu(filled, item)
+
+    def _closed_book(self, item: Example) -> Prompt:
+        return self._with_menu(f"Answer in a few words.\nQuestion: {punctuate(item.question)}", item)
+
+    def _paper(self, style: Any, pool: str, fitted: str = "") -> Callable[[Example], Prompt]:
+        template = OpinionPromptTemplate(
+            style=style, instruction=self._task.instruction, literal=not fitted
+        )
+
+        @cache
+        def demonstrations() -> Callable[[Example], list[dict[str, Any]]]:
+            examples = self._task.pools[pool]() if pool != "none" else []
+            if pool in {"none", "fixed"}:
+                return lambda _: [example.as_demonstration() for example in examples]
+            from faithchain.demonstrations.selector import CounterfactualExampleSelector
+
+            selector = CounterfactualExampleSelector.from_examples(examples, k=self._k)
+            return lambda item: selector.select_examples(item.as_input())
+
+        def render(item: Example) -> Prompt:
+            question = read_question(item.as_input())
+            shown = demonstrations()(item)
+            while True:  # as in the paper: as many demonstrations as the window has room for
+                scene = template.stage(question, question.lay_out(question.passages), shown)
+                prompt = self._backend.render(self._as_asked(scene))
+                if not shown or self._backend.room_beside(prompt) >= 0:
+                    return prompt
+                shown = shown[1:]
+
+        return render
+
+    def _as_asked(self, scene: Scene) -> Scene:
+        """In relation extraction the refusal is not on offer."""
+        if self._task.kind != "relation":
+            return scene
+        *shown, turn = (
+            replace(each, options=each.options[:-1]) for each in [*scene.demonstrations, scene.turn]
+        )
+        return replace(scene, turn=turn, demonstrations=shown)

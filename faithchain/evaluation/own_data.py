@@ -1,0 +1,54 @@
+"""A user's own questions as a task."""
+
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+
+from faithchain.errors import UsageError
+from faithchain.evaluation.datasets import DATASETS
+from faithchain.evaluation.task import Task, shuffled
+from faithchain.examples import Example, bundled, read_examples
+
+
+def load_own(
+    path: Path, docs: Sequence[Path], embeddings: str | None, seed: int, limit: int | None
+) -> Task:
+    if not path.is_file():
+        raise UsageError(f"{path} is neither a file nor one of: {', '.join(DATASETS)}.")
+    examples = read_examples(path, need_context=not docs)
+    if limit is not None:  # a file is often sorted by topic
+        examples = shuffled(examples, seed)[:limit]
+    if docs:
+        examples = with_retrieved_context(examples, docs, embeddings)
+    return Task("abstention", examples, {"counterfactual": lambda: bundled("demonstrations.jsonl")})
+
+
+def with_retrieved_context(
+    examples: Sequence[Example], docs: Sequence[Path], embeddings: str | None
+) -> list[Example]:
+    """Retrieve as `faithchain ask` does. A question whose source is absent is unanswerable."""
+    from faithchain.documents.index import DocumentIndex
+
+    index = DocumentIndex(docs, embeddings)
+    files = [path.as_posix().casefold() for path in index.files]
+
+    @cache
+    def present(source: str) -> bool:
+        ending = "/" + source.replace("\\", "/").removeprefix("./").lstrip("/").casefold()
+        return any(file.endswith(ending) for file in files)
+
+    sources = {example.source for example in examples if example.source}
+    if sources and not any(map(present, sources)):
+        raise UsageError(
+            f"None of the source files, such as {min(sources)!r}, is among the documents. "
+            "Check --docs, or remove that column."
+        )
+    return [
+        example.model_copy(
+            update={
+                "context": [each.page_content for each in index.search(example.question)],
+                "answers": example.answers if not example.source or present(example.source) else [],
+            }
+        )
+        for example in examples
+    ]

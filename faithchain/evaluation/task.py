@@ -1,0 +1,36 @@
+"""What a dataset gives the engine."""
+
+import hashlib
+import random
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Literal, TypeVar
+
+from faithchain.examples import Example
+
+T = TypeVar("T")
+
+# conflict: the context contradicts memory. control: the same items, unchanged.
+Kind = Literal["conflict", "control", "relation", "abstention"]
+Split = Literal["dev", "test"]
+
+NO_RELATION = "no relation"
+
+
+@dataclass(frozen=True)
+class Task:
+    """Items to score, in a seeded order, and pools of demonstrations that share none of them."""
+
+    kind: Kind
+    items: Sequence[Example]
+    pools: dict[str, Callable[[], Sequence[Example]]] = field(default_factory=dict)
+    instruction: str | None = None
+
+
+def split_of(title: str) -> Split:
+    """A third of the articles are dev, whichever dataset they turn up in."""
+    return "dev" if int(hashlib.sha256(title.encode()).hexdigest(), 16) % 3 == 0 else "test"
+
+
+def shuffled(items: Sequence[T], seed: int) -> list[T]:
+    return random.Random(seed).sample(items, len(items))

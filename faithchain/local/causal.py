@@ -1,0 +1,113 @@
+"""Decoder-only models, with the key-value cache kept across options and across prompts."""
+
+import inspect
+from collections import deque
+from collections.abc import Generator, Sequence
+from typing import Any
+
+import torch
+from transformers import DynamicCache, DynamicLayer
+
+from faithchain.local.engine import Engine, Tokens, total_logprob
+
+
+class CausalEngine(Engine):
+    """Scores all continuations in one pass, each seeing the prompt and nothing of the others."""
+
+    def __init__(self, model: Any, tokenizer: Any) -> None:
+        super().__init__(model, tokenizer)
+        self._arguments = inspect.signature(model.forward).parameters
+        # Sliding windows, recurrent layers and ALiBi cannot be rewound or given a custom mask.
+        self._rewinds = (
+            "position_ids" in self._arguments
+            and not getattr(model.config, "alibi", False)
+            and model.config._attn_implementation in {"sdpa", "eager"}
+            and all(type(layer) is DynamicLayer for layer in self._new_cache().layers)
+        )
+        self._last: deque[tuple[Tokens, Any]] = deque(maxlen=1)
+
+    def encode(self, text: str) -> Tokens:
+        # A chat template writes its own start token.
+        special = not self.tokenizer.chat_template
+        tokens: Tokens = self.tokenizer(text, add_special_tokens=special, verbose=False).input_ids
+        return tokens
+
+    def score(self, prompt: str, continuations: Sequence[str]) -> list[float]:
+        # Tokenised whole, because a token may span the join.
+        wholes = [self.encode(prompt + continuation) for continuation in continuations]
+        shared = min(_common_length(self.encode(prompt), whole[:-1]) for whole in wholes)
+        prefix, tails = wholes[0][:shared], [whole[shared:] for whole in wholes]
+        if self._rewinds:
+            return self._score_together(prefix, tails)
+        return [
+            total_logprob(self._read(prefix + tail[:-1], None, keep=len(tail))[0], tail)
+            for tail in tails
+        ]
+
+    def _score_together(self, prefix: Tokens, tails: list[Tokens]) -> list[float]:
+        known, cache = self._resume(prefix)
+        tokens = prefix + [token for tail in tails for token in tail[:-1]]
+        extra = len(tokens) - len(prefix)
+        layout = self._branch_layout(len(prefix), tails, known) if extra else {}
+        logits, cache = self._read(tokens[known:], cache, keep=extra + 1, **layout)
+        cache.crop(-extra)
+        self._last.append((prefix, cache))
+        branches = logits[1:].split([len(tail) - 1 for tail in tails])
+        return [
+            total_logprob(torch.cat([logits[:1], branch]), tail)
+            for branch, tail in zip(branches, tails, strict=True)
+        ]
+
+    def _branch_layout(self, shared: int, tails: list[Tokens], known: int) -> dict[str, Any]:
+        """The positions and mask under which every tail follows the prefix directly."""
+        places = [(0, position) for position in range(shared)] + [
+            (branch, shared + offset)
+            for branch, tail in enumerate(tails, 1)
+            for offset in range(len(tail) - 1)
+        ]
+        branch, position = self._tensor(places).T
+        visible = (position <= position[known:, None]) & (
+            (branch == 0) | (branch == branch[known:, None])
+        )
+        mask = torch.where(visible, 0.0, torch.finfo(self.model.dtype).min).to(self.model.dtype)
+        return {"position_ids": position[None, known:], "attention_mask": mask[None, None]}
+
+    def _steps(self, prompt: str) -> Generator[torch.Tensor, int, None]:
+        tokens = self.encode(prompt)
+        known, cache = self._resume(tokens)
+        while True:
+            logits, cache = self._read(tokens[known:], cache, keep=1)
+            known = len(tokens)
+            try:
+                tokens.append((yield logits[0].float()))
+            except GeneratorExit:
+                if self._rewinds:
+                    self._last.append((tokens, cache))
+                raise
+
+    def _resume(self, tokens: Tokens) -> tuple[int, Any]:
+        """Take over the last prompt's cache, cut back to what it shares with `tokens`."""
+        try:
+            previous, cache = self._last.pop()
+        except IndexError:
+            return 0, None
+        known = _common_length(previous, tokens[:-1])
+        cache.crop(known - len(previous))
+        return known, cache if known else None
+
+    def _read(self, tokens: Tokens, cache: Any, keep: int, **more: Any) -> tuple[torch.Tensor, Any]:
+        """Return the logits at the last `keep` tokens, and the grown cache."""
+        if "logits_to_keep" in self._arguments:
+            more["logits_to_keep"] = keep
+        output = self._forward(
+            input_ids=self._tensor([tokens]), cache=cache, use_cache=True, **more
+        )
+        return output.logits[0, -keep:], output.cache
+
+    def _new_cache(self) -> Any:
+        return DynamicCache(config=self.model.config)
+
+
+def _common_length(first: Tokens, second: Tokens) -> int:
+    pairs = enumerate(zip(first, second, strict=False))
+    return next((index for index, (a, b) in pairs if a != b), min(len(first), len(second)))

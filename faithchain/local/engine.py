@@ -1,0 +1,61 @@
+"""What causal and seq2seq models share: scoring continuations, and greedy decoding."""
+
+import threading
+from abc import ABC, abstractmethod
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import closing
+from typing import Any
+
+import torch
+
+Tokens = list[int]
+
+
+class Engine(ABC):
+    """A model and its tokenizer, safe to share between threads."""
+
+    def __init__(self, model: Any, tokenizer: Any) -> None:
+        self.model = model
+        self.tokenizer = tokenizer
+        stops = model.generation_config.eos_token_id
+        self._stops = {*(stops if isinstance(stops, list) else [stops]), tokenizer.eos_token_id}
+        # Held for one forward pass at a time, so an abandoned stream blocks nobody.
+        self._lock = threading.Lock()
+
+    @abstractmethod
+    def score(self, prompt: str, continuations: Sequence[str]) -> list[float]:
+        """Return log P(continuation | prompt) for each continuation, reading the prompt once."""
+
+    @abstractmethod
+    def _steps(self, prompt: str) -> Generator[torch.Tensor, int, None]:
+        """Yield the next token's logits, then be sent the token that was taken."""
+
+    def first_token_logprobs(self, prompt: str) -> torch.Tensor:
+        with closing(self._steps(prompt)) as steps:
+            return next(steps).log_softmax(-1)
+
+    def generate(self, prompt: str, limit: int, avoid_first: int | None = None) -> Iterator[int]:
+        """Yield the most probable tokens, up to the end of the reply or `limit` of them."""
+        with closing(self._steps(prompt)) as steps:
+            logits = next(steps).clone()
+            if avoid_first is not None:
+                logits[avoid_first] = -torch.inf
+            for remaining in reversed(range(limit)):
+                token = int(logits.argmax())
+                if token in self._stops:
+                    return
+                yield token
+                if remaining:
+                    logits = steps.send(token)
+
+    def _tensor(self, values: Sequence[Any]) -> torch.Tensor:
+        return torch.tensor(values, device=self.model.device)
+
+    def _forward(self, **inputs: Any) -> Any:
+        with self._lock, torch.inference_mode():
+            return self.model(**inputs)
+
+
+def total_logprob(logits: torch.Tensor, tokens: Tokens) -> float:
+    """Sum the log-probability of each token under its own row of `logits`."""
+    return float(logits.float().log_softmax(-1)[range(len(tokens)), tokens].sum())

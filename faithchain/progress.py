@@ -1,0 +1,24 @@
+"""Progress with the time left, on stderr, and only where that is a terminal."""
+
+from collections.abc import Iterable, Iterator
+from typing import TypeVar
+
+from rich.console import Console
+from rich.progress import MofNCompleteColumn, Progress, TextColumn
+
+T = TypeVar("T")
+
+
+def track(items: Iterable[T], description: str, total: int | None = None) -> Iterator[T]:
+    console = Console(stderr=True)
+    _, *columns = Progress.get_default_columns()
+    with Progress(
+        TextColumn("{task.description}", markup=False),
+        *columns,
+        MofNCompleteColumn(),
+        console=console,
+        transient=True,
+        redirect_stdout=False,
+        disable=not console.is_terminal,
+    ) as progress:
+        yield from progress.track(items, total=total, description=description)

@@ -1,0 +1,1 @@
+"""The template, and its wording for each kind of model."""

@@ -1,0 +1,49 @@
+"""An app's own prompt, with the instruction to follow the documents added.
+
+There is no narrator here: the answer is in the app's voice, and needs no screening for one.
+"""
+
+from collections.abc import Mapping
+from typing import Any
+
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage
+from langchain_core.prompt_values import StringPromptValue
+from langchain_core.prompts import BasePromptTemplate
+
+from faithchain.prompts.chat import FOLLOW_THE_DOCUMENTS
+from faithchain.prompts.scene import Prompt, Scene, as_text, punctuate
+
+
+def render(prompt: BasePromptTemplate[Any], scene: Scene, variables: Mapping[str, Any]) -> Prompt:
+    question = as_text(scene.turn.question)
+    values = {
+        **variables,
+        "question": question,
+        "input": question,
+        context_variable(prompt): as_text(scene.turn.context),
+    }
+    value = prompt.format_prompt(**prompt._validate_input(values))
+    shown = [
+        (f"{as_text(turn.context)}\n\n{punctuate(turn.question)}", as_text(turn.answer))
+        for turn in scene.demonstrations
+    ]
+    if isinstance(value, StringPromptValue):
+        return "\n\n".join([FOLLOW_THE_DOCUMENTS, *map("\n".join, shown), value.text])
+    messages = value.to_messages()
+    system = messages.pop(0) if isinstance(messages[0], SystemMessage) else None
+    turns = [turn for asked, said in shown for turn in (HumanMessage(asked), AIMessage(said))]
+    return [instruct(system), *turns, *messages]
+
+
+def instruct(system: BaseMessage | None) -> SystemMessage:
+    """Add the instruction to a system message: some providers take only one."""
+    if system is None:
+        return SystemMessage(FOLLOW_THE_DOCUMENTS)
+    if isinstance(system.content, str):
+        return SystemMessage(f"{system.content}\n\n{FOLLOW_THE_DOCUMENTS}")
+    return SystemMessage([*system.content, {"type": "text", "text": FOLLOW_THE_DOCUMENTS}])
+
+
+def context_variable(prompt: BasePromptTemplate[Any]) -> str:
+    """The variable that takes the documents: `context`, unless an adapter has noted another."""
+    return str((prompt.metadata or {}).get("document_variable_name", "context"))

@@ -1,0 +1,92 @@
+"""Fit a context to the model: whole where it can be, else in parts, most relevant first."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from faithchain.backends.base import Backend
+from faithchain.question import Passage, Question
+from faithchain.words import estimate_tokens, sentence_spans, terms
+
+CHUNK_TOKENS = 220
+
+_SHORTLIST = 64  # chunks that the reranker scores
+_MARGIN = 4.0  # reranker logits below the best chunk, past which a chunk is not worth reading
+_MOST_PARTS_RERANKED = 2
+_MOST_PARTS = 32
+
+
+def fits(question: Question, backend: Backend, budget: int) -> bool:
+    context = question.lay_out(question.passages)
+    # The first test spares tokenising a megabyte to learn that it is too long.
+    return len(context) < budget * 10 and backend.count_tokens(context) <= budget
+
+
+def split_into_parts(question: Question, backend: Backend, budget: int) -> list[list[Passage]]:
+    """Return the parts to read in turn, each of at most `budget` tokens."""
+    size = min(CHUNK_TOKENS, budget // 3 if budget < CHUNK_TOKENS else budget)
+    chunks = [chunk for passage in question.passages for chunk in split(passage, size)]
+    ranked, most = by_shared_words(question, chunks), _MOST_PARTS
+    shortlist = ranked[:_SHORTLIST]
+    if scores := backend.relevance(question.query, [question.lay_out([each]) for each in shortlist]):
+        scored = sorted(zip(scores, shortlist, strict=True), key=lambda pair: -pair[0])
+        ranked = [chunk for score, chunk in scored if score >= scored[0][0] - _MARGIN]
+        most = _MOST_PARTS_RERANKED
+    parts: list[list[Passage]] = []
+    room = 0
+    for chunk in ranked:
+        cost = backend.count_tokens(question.lay_out([chunk])) + 2
+        if cost > room:
+            if len(parts) == most:
+                break
+            parts.append([])
+            room = budget
+        parts[-1].append(chunk)
+        room -= cost
+    return [sorted(part, key=lambda chunk: (chunk.document, chunk.offset)) for part in parts]
+
+
+def by_shared_words(question: Question, passages: Sequence[Passage]) -> list[Passage]:
+    """Order passages by the question's words that they hold, rare words counting most."""
+    wanted = terms(" ".join([question.query, *question.choices]))
+    found = [wanted & terms(passage.text) for passage in passages]
+    counts = Counter(term for each in found for term in each)
+    weight = {term: math.log(1 + len(passages) / count) for term, count in counts.items()}
+    scores = [math.fsum(map(weight.__getitem__, each)) for each in found]
+    return [passages[index] for index in sorted(range(len(passages)), key=lambda i: -scores[i])]
+
+
+def split(passage: Passage, size: int) -> Iterator[Passage]:
+    """Cut a passage between sentences into chunks of about `size` tokens, losing no word."""
+    text = passage.text
+    spans: list[tuple[int, int]] = []
+    used = 0
+
+    def chunk() -> Passage:
+        start, end = spans[0][0], spans[-1][1]
+        return replace(passage, text=text[start:end], offset=passage.offset + start)
+
+    for sentence in sentence_spans(text):
+        for start, end, cost in _pieces(text, *sentence, size):
+            if spans and used + cost > size:
+                yield chunk()
+                # A short last sentence is repeated: it may name what the next one calls "it".
+                used = estimate_tokens(text[slice(*spans[-1])])
+                spans, used = (spans[-1:], used) if used + cost <= size // 3 else ([], 0)
+            spans.append((start, end))
+            used += cost
+    if spans:
+        yield chunk()
+
+
+def _pieces(text: str, start: int, end: int, size: int) -> Iterator[tuple[int, int, int]]:
+    """Halve an overlong sentence, at a space where there is one, until each piece fits."""
+    cost = estimate_tokens(text[start:end])
+    if cost <= size or end - start < 2:
+        yield start, end, cost
+        return
+    middle = (start + end) // 2
+    cut = text.rfind(" ", (start + middle) // 2 + 1, middle) + 1 or middle
+    yield from _pieces(text, start, cut, size)
+    yield from _pieces(text, cut, end, size)

@@ -1,0 +1,64 @@
+"""Check an answer on its way out, holding back only what a check could still change."""
+
+from faithchain.errors import ModelReplyError
+from faithchain.prompts.narrator import LEAD_IN, remove_narrator
+from faithchain.prompts.refusals import is_refusal
+from faithchain.prompts.scene import Scene
+from faithchain.words import mentions, normalize
+
+_REFUSAL_LENGTH = len("I do not know. ")
+
+
+class Screen:
+    """Keeps the narrator, a demonstration's fact and a late refusal from reaching the caller."""
+
+    def __init__(self, scene: Scene) -> None:
+        self._scene = scene
+        self._narrator = scene.narrator if scene.has_narrator else None
+        own = f"{scene.turn.context}\n{scene.turn.question}"
+        self._false_facts = [
+            shown.answer
+            for shown in scene.demonstrations
+            if normalize(shown.answer) not in {"yes", "no", normalize(scene.refusal)}
+            and not mentions(own, shown.answer)
+        ]
+        self._reply = ""
+        self._released = 0
+
+    @property
+    def hides_nothing(self) -> bool:
+        return not self._narrator and not self._false_facts
+
+    def release(self, piece: str) -> str | None:
+        """Take the next piece of the reply. Return the answer so far, if more of it is now safe."""
+        self._reply = reply = (self._reply + piece).lstrip()
+        if self._false_facts or (self._narrator and self._narrator in reply):
+            return None
+        if not self._released and self._may_be_refusal(reply):
+            return None
+        held = LEAD_IN + len(self._narrator) if self._narrator else 0
+        safe = reply[: max(len(reply) - held, 0)].rstrip()
+        if len(safe) <= self._released:
+            return None
+        self._released = len(safe)
+        return safe
+
+    def finish(self, reply: str) -> str | None:
+        """Return the whole answer, or `None` if the reply holds no answer from the context."""
+        if not (answer := reply.strip()):
+            raise ModelReplyError("The model's answer was empty. Check its limit on output tokens.")
+        if self._narrator:
+            answer = remove_narrator(answer, self._narrator).strip()
+            if self._narrator in reply and normalize(answer) in {"", "author"}:
+                return None
+        if is_refusal(answer, self._scene.refusal):
+            return None
+        return None if any(mentions(answer, fact) for fact in self._false_facts) else answer
+
+    def _may_be_refusal(self, reply: str) -> bool:
+        refusal = self._scene.refusal
+        return (
+            len(reply) <= _REFUSAL_LENGTH
+            or normalize(refusal).startswith(normalize(reply))
+            or is_refusal(reply, refusal)
+        )
