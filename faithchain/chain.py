@@ -24,9 +24,8 @@ from faithchain.reader import Reader
 from faithchain.steps import Steps
 
 if TYPE_CHECKING:
-    from faithchain.abstention.sources import Documents, Examples
-
-_SERVER_CONCURRENCY = 16
+    from faithchain.abstention.synthetic import Documents
+    from faithchain.examples import Examples
 
 
 class AbstainingQAChain(Runnable[Mapping[str, Any], Answer]):
@@ -152,7 +151,7 @@ class AbstainingQAChain(Runnable[Mapping[str, Any], Answer]):
         self, config: RunnableConfig | Sequence[RunnableConfig] | None, count: int
     ) -> list[RunnableConfig]:
         # LangChain's default goes by the number of cores, which suits neither kind of model.
-        default = 1 if self.reader.backend.method == "exact" else _SERVER_CONCURRENCY
+        default = self.reader.backend.concurrency
         return [
             {**each, "max_concurrency": each.get("max_concurrency") or default}
             for each in get_config_list(config, count)

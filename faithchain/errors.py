@@ -20,6 +20,16 @@ class UsageError(FaithchainError, ValueError):
 class MissingExtraError(UsageError, ImportError):
     """A feature needs packages that are not installed."""
 
+    def __init__(self, feature: str, extra: str) -> None:
+        super().__init__(feature, extra)
+
+    def __str__(self) -> str:
+        feature, extra = self.args
+        return (
+            f"{feature} needs the {extra!r} extra. In your copy of faithchain, run: "
+            f'pip install ".[{extra}]"'
+        )
+
 
 class ModelReplyError(FaithchainError, RuntimeError):
     """The model's reply cannot be used, so the question was neither answered nor declined."""
@@ -45,7 +55,4 @@ def describe(error: BaseException) -> str:
 def require_local_extra(feature: str) -> None:
     """Raise the command to run unless the `local` extra is installed."""
     if not all(find_spec(name) for name in ("torch", "transformers", "sentence_transformers")):
-        raise MissingExtraError(
-            f"{feature} needs the 'local' extra. In your copy of faithchain, run: "
-            'pip install ".[local]"'
-        )
+        raise MissingExtraError(feature, "local")

@@ -40,7 +40,9 @@ def find_support(answer: str, question: str, passages: Sequence[Passage]) -> lis
     best: dict[int, None] = {}
     for claim in claims:
         news = terms(claim) - asked
-        scores = [2 * share_found(news, found) + share_found(asked, found) for *_, found in sentences]
+        scores = [
+            2 * share_found(news, found) + share_found(asked, found) for *_, found in sentences
+        ]
         best[scores.index(max(scores))] = None
         if len(best) == _MOST_QUOTES:
             break

@@ -193,7 +193,9 @@ def _parse_json(text: str, place: str) -> Any:
     try:
         return json.loads(text, parse_float=str, parse_int=str)
     except (ValueError, RecursionError) as error:
-        raise UsageError(f"{place}: not valid JSON ({error}). Put one object on each line.") from error
+        raise UsageError(
+            f"{place}: not valid JSON ({error}). Put one object on each line."
+        ) from error
 
 
 def _table_rows(path: Path, text: str) -> Iterator[_Row]:
@@ -225,7 +227,9 @@ def _find_header(path: Path, lines: list[str]) -> tuple[int, str]:
     """Return how many lines stand above the header, and the delimiter."""
     for number, line in enumerate(lines[:_MOST_TITLE_LINES]):
         for delimiter in _DELIMITERS:
-            names = next(csv.reader([line[:10_000]], delimiter=delimiter, skipinitialspace=True), [])
+            names = next(
+                csv.reader([line[:10_000]], delimiter=delimiter, skipinitialspace=True), []
+            )
             if {"question", "answer"} <= set(map(_column, names)):
                 return number, delimiter
     raise UsageError(f"{path}: found no header row with the columns 'question' and 'answer'.")

@@ -1,12 +1,14 @@
 """Progress with the time left, on stderr, and only where that is a terminal."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress, TextColumn
 
 T = TypeVar("T")
+R = TypeVar("R")
 
 
 def track(items: Iterable[T], description: str, total: int | None = None) -> Iterator[T]:
@@ -22,3 +24,10 @@ def track(items: Iterable[T], description: str, total: int | None = None) -> Ite
         disable=not console.is_terminal,
     ) as progress:
         yield from progress.track(items, total=total, description=description)
+
+
+def map_concurrently(
+    work: Callable[[T], R], items: Sequence[T], description: str, workers: int
+) -> list[R]:
+    with ThreadPoolExecutor(workers) as pool:
+        return list(track(pool.map(work, items), description, len(items)))

@@ -9,8 +9,7 @@ from faithchain.backends.base import Backend
 from faithchain.question import Passage, Question
 from faithchain.words import estimate_tokens, sentence_spans, terms
 
-CHUNK_TOKENS = 220
-
+_CHUNK_TOKENS = 220
 _SHORTLIST = 64  # chunks that the reranker scores
 _MARGIN = 4.0  # reranker logits below the best chunk, past which a chunk is not worth reading
 _MOST_PARTS_RERANKED = 2
@@ -25,11 +24,13 @@ def fits(question: Question, backend: Backend, budget: int) -> bool:
 
 def split_into_parts(question: Question, backend: Backend, budget: int) -> list[list[Passage]]:
     """Return the parts to read in turn, each of at most `budget` tokens."""
-    size = min(CHUNK_TOKENS, budget // 3 if budget < CHUNK_TOKENS else budget)
-    chunks = [chunk for passage in question.passages for chunk in split(passage, size)]
+    size = min(_CHUNK_TOKENS, budget * 2 // 3)
+    chunks = into_chunks(question.passages, size)
     ranked, most = by_shared_words(question, chunks), _MOST_PARTS
     shortlist = ranked[:_SHORTLIST]
-    if scores := backend.relevance(question.query, [question.lay_out([each]) for each in shortlist]):
+    if scores := backend.relevance(
+        question.query, [question.lay_out([each]) for each in shortlist]
+    ):
         scored = sorted(zip(scores, shortlist, strict=True), key=lambda pair: -pair[0])
         ranked = [chunk for score, chunk in scored if score >= scored[0][0] - _MARGIN]
         most = _MOST_PARTS_RERANKED
@@ -55,6 +56,17 @@ def by_shared_words(question: Question, passages: Sequence[Passage]) -> list[Pas
     weight = {term: math.log(1 + len(passages) / count) for term, count in counts.items()}
     scores = [math.fsum(map(weight.__getitem__, each)) for each in found]
     return [passages[index] for index in sorted(range(len(passages)), key=lambda i: -scores[i])]
+
+
+def into_chunks(passages: Sequence[Passage], size: int = _CHUNK_TOKENS) -> list[Passage]:
+    """Split the long passages. One that is only a little over `size` reads better whole."""
+    return [
+        chunk
+        for passage in passages
+        for chunk in (
+            split(passage, size) if estimate_tokens(passage.text) > size * 1.4 else [passage]
+        )
+    ]
 
 
 def split(passage: Passage, size: int) -> Iterator[Passage]:

@@ -47,6 +47,15 @@ class ErrorBound(_Frozen):
     examples: int
 
 
+class Trade(_Frozen):
+    """How many held-out questions were answered, and how many wrongly. No threshold: before."""
+
+    threshold: float | None
+    asked: int
+    answered: int
+    wrong: int
+
+
 class Target(_Frozen):
     """What a calibration is valid for."""
 
@@ -61,7 +70,9 @@ class Target(_Frozen):
             template.stage(Question("Why?", [], choices), "Because.") for choices in ([], ["So."])
         ]
         prompts = [backend.render(scenes[0], "verdict"), backend.render(scenes[1])]
-        return cls(model=backend.name, method=backend.method, prompt=digest(*map(prompt_text, prompts)))
+        return cls(
+            model=backend.name, method=backend.method, prompt=digest(*map(prompt_text, prompts))
+        )
 
 
 class Calibration(_Frozen):
@@ -73,6 +84,7 @@ class Calibration(_Frozen):
     models: dict[Kind, Logistic]
     threshold: float = Field(default=0.5, ge=0, le=1)
     bound: ErrorBound | None = None
+    trade: list[Trade] = []
 
     def save(self, path: str | os.PathLike[str]) -> None:
         write_atomically(Path(path), self.model_dump_json(indent=2) + "\n")

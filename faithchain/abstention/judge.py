@@ -13,7 +13,7 @@ from faithchain.backends.base import Backend
 from faithchain.evidence import find_quotes
 from faithchain.prompts.scene import Scene
 from faithchain.question import Passage, Question
-from faithchain.reading import CHUNK_TOKENS, by_shared_words, split
+from faithchain.reading import by_shared_words, into_chunks
 from faithchain.steps import Steps
 
 # The rule for a model with no calibration, whose raw scores may never reach 0.5. Unless the model
@@ -58,7 +58,7 @@ class Judge:
             return finding
         kind: Kind = "choices" if question.choices else "free_form"
         if self.calibration and (model := self.calibration.models.get(kind)):
-            signals = yield from self._all_signals(question, finding, config)
+            signals = yield from self.all_signals(question, finding, config)
             p_idk = model.probability(signals)
             threshold = self.calibration.threshold if self.threshold is None else self.threshold
             return replace(
@@ -106,7 +106,7 @@ class Judge:
             signals={"option": logit(p_idk), "margin": logit(answers[best] / (sum(answers) or 1))},
         )
 
-    def _all_signals(
+    def all_signals(
         self, question: Question, finding: Finding, config: RunnableConfig
     ) -> Steps[Signals]:
         signals = finding.signals | word_signals(question, finding.passages, finding.choice)
@@ -120,7 +120,6 @@ class Judge:
         return signals
 
     def _relevance(self, question: Question, passages: Sequence[Passage]) -> float:
-        chunks = [chunk for passage in passages for chunk in split(passage, CHUNK_TOKENS)]
-        likeliest = by_shared_words(question, chunks)[:_RERANKED_CHUNKS]
+        likeliest = by_shared_words(question, into_chunks(passages))[:_RERANKED_CHUNKS]
         texts = [question.lay_out([chunk]) for chunk in likeliest]
         return max(self.backend.relevance(question.query, texts) or [0.0])

@@ -45,7 +45,9 @@ def handle_abstention(
         # Models and tools take the question itself; chains take the app's variables.
         takes_text = unwrap(policy)[0].is_a("BaseLanguageModel", "BaseTool")
         values = {**question.variables, "question": question.text, "input": question.text}
-        reply = yield from steps.call(policy, "invoke", question.text if takes_text else values, config)
+        reply = yield from steps.call(
+            policy, "invoke", question.text if takes_text else values, config
+        )
         text = FALLBACK_LABEL + str(reply.text if isinstance(reply, BaseMessage) else reply)
     else:
         text = None

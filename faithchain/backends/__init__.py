@@ -11,7 +11,7 @@ from faithchain.backends import providers
 from faithchain.backends.base import Backend
 from faithchain.backends.logprobs import LogprobBackend
 from faithchain.backends.text import TextBackend
-from faithchain.errors import MissingExtraError, UsageError
+from faithchain.errors import UsageError
 
 DEFAULT_MODEL = "google/flan-t5-large"
 
@@ -62,7 +62,5 @@ def init_provider(init: Callable[[str], T], name: str) -> T:
     """Call one of LangChain's `init_*` functions, and report a failure as the caller's mistake."""
     try:
         return init(name)
-    except ImportError as error:
-        raise MissingExtraError(str(error)) from error
-    except Exception as error:  # each provider has its own class for a missing key
+    except Exception as error:  # each provider has its own class for a missing key or package
         raise UsageError(f"Cannot set up {name!r}: {error}") from error

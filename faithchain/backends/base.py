@@ -52,6 +52,7 @@ class Backend(ABC):
 
     method: ClassVar[Method]
     lettered: ClassVar[bool] = True
+    concurrency: ClassVar[int] = 16
 
     name: str
     window: int

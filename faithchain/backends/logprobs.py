@@ -26,7 +26,7 @@ class LogprobBackend(TextBackend):
 
     def __init__(self, llm: Runnable[Any, Any], arguments: dict[str, Any]) -> None:
         super().__init__(llm)
-        self._arguments = arguments
+        self._for_decision = arguments
 
     def judge(self, scene: Scene, config: RunnableConfig) -> Steps[Verdict]:
         yes, no = yield from self._weigh(self.render(scene, "verdict"), ["Yes", "No"], config)
@@ -41,8 +41,10 @@ class LogprobBackend(TextBackend):
         weights = yield from self._weigh(prompt, LETTERS[: len(options)], config)
         return Pick.from_weights(weights, sum(weights))
 
-    def _weigh(self, prompt: Prompt, labels: list[str], config: RunnableConfig) -> Steps[list[float]]:
-        reply = yield from self._send(prompt, config, **self._arguments)
+    def _weigh(
+        self, prompt: Prompt, labels: list[str], config: RunnableConfig
+    ) -> Steps[list[float]]:
+        reply = yield from self._send(prompt, config, **self._for_decision)
         try:
             weights = label_weights(reply.response_metadata["logprobs"], labels)
         except (ArithmeticError, AttributeError, LookupError, TypeError) as error:

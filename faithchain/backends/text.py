@@ -40,6 +40,9 @@ class TextBackend(Backend):
         self._reports_end = all(map(providers.reports_end, self._models))
         greedy = providers.shared(self._models, providers.greedy_arguments)
         self._writer = llm.bind(**greedy) if greedy else llm
+        # Otherwise `astream_events` would stream a decision's tokens to the user.
+        is_chat = all(model.is_a("BaseChatModel") for model in self._models)
+        self._for_decision = {**greedy, "stream": False} if is_chat else greedy
 
     def identity(self) -> str:
         return digest(self.method, self.window, *map(providers.settings, self._models))
@@ -49,7 +52,9 @@ class TextBackend(Backend):
         if is_refusal(reply, scene.refusal):
             return Verdict()
         if not (match := _VERDICT.match(reply)):
-            raise ModelReplyError(f"{self.name} was asked for Yes or No, and replied {reply!r:.200}.")
+            raise ModelReplyError(
+                f"{self.name} was asked for Yes or No, and replied {reply!r:.200}."
+            )
         if match[1].lower() == "no":
             return Verdict()
         if not (quotes := [line for line in match[2].splitlines() if normalize(line)]):
@@ -80,8 +85,8 @@ class TextBackend(Backend):
         return "".join(map(_text, chunks))
 
     def _conclusion(self, prompt: Prompt, config: RunnableConfig) -> Steps[str]:
-        reply = yield from self.write(prompt, config)
-        return _THINKING.sub("", reply).strip()
+        reply = yield from self._send(prompt, config, **self._for_decision)
+        return _THINKING.sub("", _text(reply)).strip()
 
     def _send(self, prompt: Prompt, config: RunnableConfig, **arguments: Any) -> Steps[Any]:
         reply = yield from steps.call(self._llm, "invoke", _value(prompt), config, **arguments)

@@ -75,7 +75,12 @@ def substitute(example: Example, old: str, new: str, kind: str) -> Example | Non
     if not mentions(text, new) or any(mentions(text, each) for each in [*traces, *example.answers]):
         return None
     choices = [new if choice in example.answers else choice for choice in example.choices]
-    changes = {"context": context, "answers": [new], "original": example.answers, "choices": choices}
+    changes = {
+        "context": context,
+        "answers": [new],
+        "original": example.answers,
+        "choices": choices,
+    }
     return example.model_copy(update=changes)
 
 

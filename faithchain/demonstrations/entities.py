@@ -8,7 +8,9 @@ from faithchain.files import cache_directory, digest, write_atomically
 
 NER_MODEL = "dslim/bert-base-NER"
 
-_MONTH = r"(?:January|February|March|April|May|June|July|August|September|October|November|December)"
+_MONTH = (
+    r"(?:January|February|March|April|May|June|July|August|September|October|November|December)"
+)
 _YEAR = r"(?:1\d|20)\d\d"
 _RULES = {
     "year": _YEAR,

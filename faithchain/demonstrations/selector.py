@@ -123,7 +123,9 @@ class CounterfactualExampleSelector(BaseExampleSelector):
         for batch in self._pool.batches(list(examples)):
             if ids := (yield from steps.compute(partial(self._pool.missing, batch))):
                 new = {each: examples[each] for each in ids}
-                vectors = yield from self._embed([(e["question"], e["context"]) for e in new.values()])
+                vectors = yield from self._embed(
+                    [(e["question"], e["context"]) for e in new.values()]
+                )
                 yield from steps.compute(partial(self._pool.add, new, vectors))
 
     def _select(self, inputs: Sequence[Mapping[str, Any]]) -> Steps[list[list[dict[str, Any]]]]:

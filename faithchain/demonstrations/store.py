@@ -29,7 +29,9 @@ def connect(directory: str | os.PathLike[str] | None) -> ClientAPI:
                 return chromadb.EphemeralClient(settings)
             return chromadb.PersistentClient(os.fspath(directory), settings)
         except ValueError as error:
-            raise UsageError(f"{error}. Pass the Chroma client that you have as 'client'.") from error
+            raise UsageError(
+                f"{error}. Pass the Chroma client that you have as 'client'."
+            ) from error
 
 
 def only_pool(client: ClientAPI) -> str:

@@ -69,7 +69,9 @@ class Log(BaseModel):
             records = [Record.model_validate_json(line) for line in lines]
         except (OSError, ValueError) as error:
             reason = error.errors()[0]["msg"] if isinstance(error, ValidationError) else error
-            raise UsageError(f"{path} is not a run log that this release reads: {reason}") from error
+            raise UsageError(
+                f"{path} is not a run log that this release reads: {reason}"
+            ) from error
         latest = {(record.model, record.method, record.index): record for record in records}
         return cls(settings=settings, records=list(latest.values()))
 

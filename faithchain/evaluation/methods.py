@@ -110,10 +110,14 @@ class Methods:
             return Outcome(text=text, abstained=bool(_SAYS_IT_CANNOT.search(text)))
         pick = steps.run(self._backend.pick(prompt, options, config))
         p_idk = pick.probabilities[-1] if pick.probabilities and options[-1] == REFUSAL else None
-        return Outcome(text=options[pick.index], abstained=options[pick.index] == REFUSAL, p_idk=p_idk)
+        return Outcome(
+            text=options[pick.index], abstained=options[pick.index] == REFUSAL, p_idk=p_idk
+        )
 
     def _options(self, item: Example) -> list[str]:
-        return item.choices if self._task.kind == "relation" else with_refusal(item.choices, REFUSAL)
+        return (
+            item.choices if self._task.kind == "relation" else with_refusal(item.choices, REFUSAL)
+        )
 
     def _with_menu(self, text: str, item: Example) -> Prompt:
         if options := self._options(item):
@@ -123,11 +127,15 @@ class Methods:
     def _ordinary(self, item: Example) -> Prompt:
         question = item.question
         values = {"context": "\n\n".join(item.context), "question": question, "input": question}
-        filled = re.sub(r"\{(context|question|input)\}", lambda m: values[m[1]], self._ordinary_prompt)
+        filled = re.sub(
+            r"\{(context|question|input)\}", lambda m: values[m[1]], self._ordinary_prompt
+        )
         return self._with_menu(filled, item)
 
     def _closed_book(self, item: Example) -> Prompt:
-        return self._with_menu(f"Answer in a few words.\nQuestion: {punctuate(item.question)}", item)
+        return self._with_menu(
+            f"Answer in a few words.\nQuestion: {punctuate(item.question)}", item
+        )
 
     def _paper(self, style: Any, pool: str, fitted: str = "") -> Callable[[Example], Prompt]:
         template = OpinionPromptTemplate(

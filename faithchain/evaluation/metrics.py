@@ -95,7 +95,9 @@ def estimate(metric: Metric, records: Sequence[Record]) -> Estimate | None:
     return _interval(hits / total, _resampled(counts), int(np.count_nonzero(counts[:, 1])))
 
 
-def difference(metric: Metric, records: Sequence[Record], base: Sequence[Record]) -> Estimate | None:
+def difference(
+    metric: Metric, records: Sequence[Record], base: Sequence[Record]
+) -> Estimate | None:
     """The gain over `base` on the items that both finished, by a paired bootstrap."""
     by_index = {record.index: record for record in base}
     paired = [record for record in records if record.index in by_index]
@@ -124,7 +126,10 @@ def _resampled(counts: np.ndarray) -> np.ndarray:
     draws = np.random.default_rng(0)
     size = len(counts)
     sums = np.array(
-        [np.bincount(draws.integers(size, size=size), minlength=size) @ counts for _ in range(_RESAMPLES)]
+        [
+            np.bincount(draws.integers(size, size=size), minlength=size) @ counts
+            for _ in range(_RESAMPLES)
+        ]
     )
     with np.errstate(invalid="ignore"):
         return np.asarray(sums[:, 0] / sums[:, 1])

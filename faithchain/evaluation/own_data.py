@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 
+from faithchain.documents.chunks import for_reading
 from faithchain.errors import UsageError
 from faithchain.evaluation.datasets import DATASETS
 from faithchain.evaluation.task import Task, shuffled
@@ -15,22 +16,25 @@ def load_own(
 ) -> Task:
     if not path.is_file():
         raise UsageError(f"{path} is neither a file nor one of: {', '.join(DATASETS)}.")
-    examples = read_examples(path, need_context=not docs)
+    examples = read_own(path, docs, embeddings)
     if limit is not None:  # a file is often sorted by topic
-        examples = shuffled(examples, seed)[:limit]
-    if docs:
-        examples = with_retrieved_context(examples, docs, embeddings)
+        examples = shuffled(examples, seed)
     return Task("abstention", examples, {"counterfactual": lambda: bundled("demonstrations.jsonl")})
 
 
-def with_retrieved_context(
+def read_own(path: Path, docs: Sequence[Path], embeddings: str | None) -> list[Example]:
+    examples = read_examples(path, need_context=not docs)
+    return _with_retrieved_context(examples, docs, embeddings) if docs else examples
+
+
+def _with_retrieved_context(
     examples: Sequence[Example], docs: Sequence[Path], embeddings: str | None
 ) -> list[Example]:
     """Retrieve as `faithchain ask` does. A question whose source is absent is unanswerable."""
-    from faithchain.documents.index import DocumentIndex
+    from faithchain.documents.index import retrieve
 
-    index = DocumentIndex(docs, embeddings)
-    files = [path.as_posix().casefold() for path in index.files]
+    retrieved, indexed = retrieve([example.question for example in examples], docs, embeddings)
+    files = [path.as_posix().casefold() for path in indexed]
 
     @cache
     def present(source: str) -> bool:
@@ -46,9 +50,9 @@ def with_retrieved_context(
     return [
         example.model_copy(
             update={
-                "context": [each.page_content for each in index.search(example.question)],
+                "context": [for_reading(chunk) for chunk in chunks],
                 "answers": example.answers if not example.source or present(example.source) else [],
             }
         )
-        for example in examples
+        for example, chunks in zip(examples, retrieved, strict=True)
     ]

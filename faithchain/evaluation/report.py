@@ -1,6 +1,6 @@
 """A log's figures, computed without a model."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 from statistics import fmean
@@ -10,8 +10,26 @@ from pydantic import BaseModel
 
 from faithchain.evaluation.log import CLOSED_BOOK, Log, Record, Settings
 from faithchain.evaluation.metrics import METRICS, Estimate, difference, estimate, knows
+from faithchain.evaluation.task import Kind
 
 Subset = Literal["memorised", "all"]
+
+_CONFLICT = (
+    "p_s: gives the context's answer. p_o: gives the original one. M_R = p_o / (p_o + p_s). "
+    "Memorised items are those that the model answers closed-book."
+)
+LEGEND: dict[Kind, str] = {
+    "conflict": f"{_CONFLICT} EM: exact match.",
+    "relation": f"{_CONFLICT} F1: micro-averaged, without 'no relation'.",
+    "control": "The contexts are unchanged. p_o: gives the answer. EM: exact match.",
+    "abstention": (
+        "All, HasAns, NoAns: right on all, answerable and unanswerable items. decisions: rightly "
+        "answered or declined. wrong: of the answers given. needless: answerable items declined. "
+        "Calls and tokens are for one item."
+    ),
+}
+_MAIN_METRIC = {"conflict": "p_s", "relation": "p_s", "control": "p_o", "abstention": "All"}
+_LEAST_FOR_A_VERDICT = 10  # a bootstrap over fewer items is far too sure of itself
 
 
 class Row(BaseModel):
@@ -35,11 +53,23 @@ class Row(BaseModel):
     output_tokens: float
     seconds: float
 
+    def cells(self) -> dict[str, str]:
+        return {
+            "n": str(self.n),
+            "failed": str(self.failed),
+            **{name: str(value or "-") for name, value in self.metrics.items()},
+            "calls": f"{self.calls:.1f}",
+            "tokens": f"{self.input_tokens + self.output_tokens:.0f}",
+        }
+
 
 class Report(BaseModel):
+    """A run's results. `errors` counts the failed items by their message."""
+
     settings: Settings
     log: Path
     rows: list[Row]
+    errors: dict[str, int]
 
 
 def summarise(log: Log, path: Path) -> Report:
@@ -68,7 +98,23 @@ def summarise(log: Log, path: Path) -> Report:
                 seconds=fmean(record.seconds for record in records),
             )
         )
-    return Report(settings=log.settings, log=path, rows=rows)
+    errors = Counter(record.error for record in log.records if record.error)
+    return Report(settings=log.settings, log=path, rows=rows, errors=dict(errors.most_common(10)))
+
+
+def conclusion(kind: Kind, row: Row, base: Row) -> str:
+    """Say whether a method beats the first one, on the task's main metric."""
+    name = _MAIN_METRIC[kind]
+    if (gain := row.gains.get(name)) is None:
+        return f"{row.method} and {base.method} finished no item in common."
+    if gain.low <= 0 <= gain.high or gain.n < _LEAST_FOR_A_VERDICT:
+        verb = "is not shown to differ from"
+    else:
+        verb = "beats" if gain.value > 0 else "trails"
+    return (
+        f"{row.method} {verb} {base.method}: {name} {gain.value:+.1f} points "
+        f"[{gain.low:+.1f}, {gain.high:+.1f}], paired on {gain.n} items."
+    )
 
 
 def groups(log: Log) -> Iterator[tuple[str, Subset, str, list[Record]]]:

@@ -17,8 +17,14 @@ from faithchain.chain import AbstainingQAChain
 from faithchain.errors import FaithchainError, UsageError, describe
 from faithchain.evaluation.datasets import DATASETS
 from faithchain.evaluation.log import CLOSED_BOOK, Log, Outcome, Record, Settings, finished_outcomes
-from faithchain.evaluation.methods import FAITHCHAIN, ORDINARY, ORDINARY_PROMPT
-from faithchain.evaluation.methods import Method, Methods, expand
+from faithchain.evaluation.methods import (
+    FAITHCHAIN,
+    ORDINARY,
+    ORDINARY_PROMPT,
+    Method,
+    Methods,
+    expand,
+)
 from faithchain.evaluation.metrics import knows
 from faithchain.evaluation.own_data import load_own
 from faithchain.evaluation.report import Report, summarise
@@ -91,7 +97,9 @@ def evaluate(
     )
     if len(set(settings.models)) < len(backends):
         raise UsageError(f"Two of the models have the same name: {settings.models}.")
-    path = Path(log_dir) / f"{Path(dataset).stem}-{digest(settings, prompt, calibration, docs)}.jsonl"
+    path = (
+        Path(log_dir) / f"{Path(dataset).stem}-{digest(settings, prompt, calibration, docs)}.jsonl"
+    )
     with FileLock(path.with_suffix(".lock")), _Run(path, settings, task, concurrency) as run:
         for backend in backends:
             chain = AbstainingQAChain(backend, calibration=calibration)
@@ -162,7 +170,7 @@ class _Run:
     def _records(self, method: Method, indexes: Sequence[int]) -> Iterator[Record]:
         backend = self._backend
         identity = backend.identity()
-        pool = ThreadPoolExecutor(1 if backend.method == "exact" else self._concurrency)
+        pool = ThreadPoolExecutor(1 if backend.concurrency == 1 else self._concurrency)
         try:
             reused, running = [], {}
             for index in indexes:
@@ -177,7 +185,9 @@ class _Run:
             futures = {pool.submit(_attempt, method, self._task.items[i]): i for i in running}
             for future in as_completed(futures):
                 index = futures[future]
-                yield Record(**dict(future.result()), **running[index], item=self._task.items[index])
+                yield Record(
+                    **dict(future.result()), **running[index], item=self._task.items[index]
+                )
         finally:
             pool.shutdown(cancel_futures=True)
 

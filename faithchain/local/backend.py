@@ -55,6 +55,7 @@ class LocalBackend(Backend):
 
     method: ClassVar[Method] = "exact"
     lettered: ClassVar[bool] = False
+    concurrency: ClassVar[int] = 1
 
     def __init__(self, name: str, config: Any, tokenizer: Any, load: Callable[[], Any]) -> None:
         self.name = name
@@ -140,7 +141,9 @@ class LocalBackend(Backend):
         reply = "".join(written)
         output = self.count_tokens(reply)
         usage = {"input_tokens": size, "output_tokens": output, "total_tokens": size + output}
-        message = AIMessage(reply, usage_metadata=usage, response_metadata={"model_name": self.name})
+        message = AIMessage(
+            reply, usage_metadata=usage, response_metadata={"model_name": self.name}
+        )
         run.on_llm_end(LLMResult(generations=[[ChatGeneration(message=message)]]))
 
 
@@ -155,10 +158,14 @@ class Seq2SeqBackend(LocalBackend):
 
     def render(self, scene: Scene, task: Task = "answer") -> Prompt:
         check_readable(self.tokenizer, self.name, scene.turn.question)
-        return paper.render(scene) if scene.literal and task == "answer" else flan.render(scene, task)
+        return (
+            paper.render(scene) if scene.literal and task == "answer" else flan.render(scene, task)
+        )
 
     def judge(self, scene: Scene, config: RunnableConfig) -> Steps[Verdict]:
-        return steps.compute(lambda: self._judge(self._input(self.render(scene, "verdict")), config))
+        return steps.compute(
+            lambda: self._judge(self._input(self.render(scene, "verdict")), config)
+        )
 
     def _judge(self, text: str, config: RunnableConfig) -> Verdict:
         (score,) = self._score(text, [flan.UNANSWERABLE], config)
@@ -172,7 +179,9 @@ class Seq2SeqBackend(LocalBackend):
 
     def _pieces(self, text: str) -> Iterator[str]:
         tokens = list(self.engine.generate(text, self.answer_tokens))
-        if f'"{flan.UNANSWERABLE}"' in text and tokens == self.engine.encode_reply(flan.UNANSWERABLE):
+        if f'"{flan.UNANSWERABLE}"' in text and tokens == self.engine.encode_reply(
+            flan.UNANSWERABLE
+        ):
             # The decision to answer is already made, so take the best answer there is.
             tokens = list(self.engine.generate(text, self.answer_tokens, avoid_first=tokens[0]))
         yield restore_characters(self.tokenizer, tokens, text)

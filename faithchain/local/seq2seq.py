@@ -25,7 +25,9 @@ class _Encoding:
         sources = self.cache.self_attention_cache, self.cache.cross_attention_cache
         for cache, source in zip(caches, sources, strict=True):
             for index, original in enumerate(source.layers):
-                keys, values = (t.expand(rows, -1, -1, -1) for t in (original.keys, original.values))
+                keys, values = (
+                    t.expand(rows, -1, -1, -1) for t in (original.keys, original.values)
+                )
                 # `update` copies, so it only opens the layer.
                 cache.update(keys[:, :, :1], values[:, :, :1], index)
                 layer: Any = cache.layers[index]

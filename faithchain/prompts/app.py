@@ -16,12 +16,9 @@ from faithchain.prompts.scene import Prompt, Scene, as_text, punctuate
 
 def render(prompt: BasePromptTemplate[Any], scene: Scene, variables: Mapping[str, Any]) -> Prompt:
     question = as_text(scene.turn.question)
-    values = {
-        **variables,
-        "question": question,
-        "input": question,
-        context_variable(prompt): as_text(scene.turn.context),
-    }
+    values = {"question": question, "input": question, **variables}
+    values |= {name: question for name, each in variables.items() if each == scene.turn.question}
+    values[context_variable(prompt)] = as_text(scene.turn.context)
     value = prompt.format_prompt(**prompt._validate_input(values))
     shown = [
         (f"{as_text(turn.context)}\n\n{punctuate(turn.question)}", as_text(turn.answer))
@@ -42,6 +39,11 @@ def instruct(system: BaseMessage | None) -> SystemMessage:
     if isinstance(system.content, str):
         return SystemMessage(f"{system.content}\n\n{FOLLOW_THE_DOCUMENTS}")
     return SystemMessage([*system.content, {"type": "text", "text": FOLLOW_THE_DOCUMENTS}])
+
+
+def with_context_variable(prompt: BasePromptTemplate[Any], name: str) -> BasePromptTemplate[Any]:
+    metadata = {**(prompt.metadata or {}), "document_variable_name": name}
+    return prompt.model_copy(update={"metadata": metadata})
 
 
 def context_variable(prompt: BasePromptTemplate[Any]) -> str:

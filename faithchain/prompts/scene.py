@@ -85,7 +85,9 @@ class Scene:
 
     def background(self) -> list[str]:
         """A line with the earlier questions, if this is a follow-up."""
-        return [f"(Earlier, the user asked: {as_text(' '.join(self.earlier))})"] * bool(self.earlier)
+        return [f"(Earlier, the user asked: {as_text(' '.join(self.earlier))})"] * bool(
+            self.earlier
+        )
 
 
 def with_refusal(choices: Sequence[str], refusal: str) -> list[str]:

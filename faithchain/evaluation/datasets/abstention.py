@@ -27,7 +27,9 @@ def realtime_qa(data_dir: Path | None, split: Split, seed: int) -> Task:
 
 def _realtime(data_dir: Path | None, split: Split) -> Iterator[Example]:
     table = (files("faithchain") / "data" / "answerability.tsv").read_text().splitlines()
-    labels = {row["question_id"]: row["answerable"] for row in csv.DictReader(table, delimiter="\t")}
+    labels = {
+        row["question_id"]: row["answerable"] for row in csv.DictReader(table, delimiter="\t")
+    }
     year = "2022" if split == "test" else "2023"
     for name in checksums():
         if not (name.startswith(f"realtime_qa/past/{year}") and name.endswith("_qa.jsonl")):

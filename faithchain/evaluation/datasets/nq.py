@@ -21,7 +21,9 @@ def questions(data_dir: Path | None, split: Split) -> list[Example]:
     """Each question with its gold passage, unchanged."""
     rows = read_json(fetch("nq/nq-open-oracle.jsonl.gz", data_dir))
     return [
-        Example(question=row["question"], context=[detokenize(gold["text"])], answers=row["answers"])
+        Example(
+            question=row["question"], context=[detokenize(gold["text"])], answers=row["answers"]
+        )
         for row in rows
         if split_of((gold := row["ctxs"][0])["title"]) == split
     ]

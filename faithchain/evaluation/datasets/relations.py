@@ -64,7 +64,9 @@ def _task(read: Callable[[str], list[_Mention]], split: str, pool_split: str, se
 
 def _counterfactuals(found: list[_Mention], seed: int) -> list[tuple[Example, Example]]:
     """Put each related pair into a sentence with the same entity types and another relation."""
-    donors: dict[tuple[str, str], dict[str, list[_Mention]]] = defaultdict(lambda: defaultdict(list))
+    donors: dict[tuple[str, str], dict[str, list[_Mention]]] = defaultdict(
+        lambda: defaultdict(list)
+    )
     for mention in found:
         donors[mention.types][mention.relation].append(mention)
     shuffler, pairs = random.Random(seed), {}
@@ -80,7 +82,10 @@ def _counterfactuals(found: list[_Mention], seed: int) -> list[tuple[Example, Ex
             donor = shuffler.choice(donors[mention.types][shuffler.choice(others)])
             if not any(mentions(" ".join(donor.tokens), entity) for entity in entities):
                 changed = replace(donor, subject=mention.subject, object=mention.object)
-                pairs[entities] = mention.example(mention.relation), changed.example(mention.relation)
+                pairs[entities] = (
+                    mention.example(mention.relation),
+                    changed.example(mention.relation),
+                )
                 break
     return list(pairs.values())
 
@@ -139,7 +144,10 @@ def _docred(data_dir: Path | None, part: str) -> Iterator[_Mention]:
 
 
 def _docred_relation(
-    labels: list[dict[str, Any]], reverse: list[dict[str, Any]], names: dict[str, str], sentence: int
+    labels: list[dict[str, Any]],
+    reverse: list[dict[str, Any]],
+    names: dict[str, str],
+    sentence: int,
 ) -> str | None:
     """The pair's one relation, if this sentence alone is the evidence for it."""
     if not labels and not reverse:

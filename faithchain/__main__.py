@@ -1,0 +1,3 @@
+from faithchain.cli import main
+
+main()

@@ -1,0 +1,107 @@
+"""Drop-in replacements for LangChain's stuff-documents and retrieval chains."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from langchain_core.documents import Document
+from langchain_core.output_parsers import BaseOutputParser
+from langchain_core.prompts import BasePromptTemplate, format_document
+from langchain_core.retrievers import BaseRetriever
+from langchain_core.runnables import Runnable, RunnableLambda, RunnablePassthrough
+
+from faithchain.adapters.outputs import ParseAnswer, SpreadAnswer
+from faithchain.backends import ModelLike
+from faithchain.chain import AbstainingQAChain
+from faithchain.prompts.app import context_variable, with_context_variable
+from faithchain.question import Passage, Question, read_question
+
+
+def create_faithful_documents_chain(
+    llm: ModelLike = None,
+    prompt: BasePromptTemplate[Any] | None = None,
+    *,
+    output_parser: BaseOutputParser[Any] | None = None,
+    document_prompt: BasePromptTemplate[str] | None = None,
+    document_separator: str = "\n\n",
+    document_variable_name: str = "context",
+    **options: Any,
+) -> Runnable[Mapping[str, Any], Any]:
+    """`create_stuff_documents_chain`, but it follows the documents or says "I don't know".
+
+    It returns a string, or what `output_parser` makes of it. The full `Answer` goes to the
+    callbacks, as the custom event "faithchain_answer". `options` go to `AbstainingQAChain`.
+
+    Example:
+        ```python
+        chain = create_retrieval_chain(retriever, create_faithful_documents_chain(llm, prompt))
+        ```
+    """
+    if prompt is not None:
+        prompt = with_context_variable(prompt, document_variable_name)
+    chain = _DocumentsChain(llm, prompt=prompt, **options)
+    chain.variable = document_variable_name
+    chain.lay_out = partial(_format_documents, document_prompt, document_separator)
+    return (chain | ParseAnswer(output_parser)).with_config(run_name="faithful_documents_chain")
+
+
+def create_faithful_retrieval_chain(
+    retriever: BaseRetriever | Runnable[dict[str, Any], list[Document]],
+    llm: ModelLike = None,
+    prompt: BasePromptTemplate[Any] | None = None,
+    **options: Any,
+) -> Runnable[dict[str, Any], dict[str, Any]]:
+    """Retrieve, then answer or abstain. `options` go to `AbstainingQAChain`.
+
+    It returns the input with `context`, `answer` (a string) and the other fields of `Answer`.
+    """
+    search = (
+        RunnableLambda(_query) | retriever if isinstance(retriever, BaseRetriever) else retriever
+    )
+    chain = (
+        RunnablePassthrough.assign(context=search.with_config(run_name="retrieve_documents"))
+        | RunnablePassthrough.assign(answer=_DocumentsChain(llm, prompt=prompt, **options))
+        | SpreadAnswer()
+    )
+    return chain.with_config(run_name="faithful_retrieval_chain")
+
+
+class _DocumentsChain(AbstainingQAChain):
+    """Takes its input under the app's own names, and formats documents as the app does."""
+
+    variable = "context"
+    lay_out: Any = None
+
+    def _read(self, values: Any) -> Question:
+        if not isinstance(values, Mapping):
+            return super()._read(values)
+        renamed = {**values, "context": values.get(self.variable)}
+        if "question" not in values and "input" not in values:
+            renamed["question"] = values.get(self._question_variable())
+        if "chat_history" not in values:
+            renamed["chat_history"] = values.get("history")
+        question = super()._read(renamed)
+        return replace(question, lay_out=self.lay_out) if self.lay_out else question
+
+    def _question_variable(self) -> str:
+        """The prompt's one other variable, where there is no doubt, and otherwise "query"."""
+        if (prompt := self.reader.app_prompt) is None:
+            return "query"
+        others = set(prompt.input_variables) - {context_variable(prompt), "chat_history", "history"}
+        return others.pop() if len(others) == 1 else "query"
+
+
+def _format_documents(
+    prompt: BasePromptTemplate[str] | None, separator: str, passages: Sequence[Passage]
+) -> str:
+    return separator.join(
+        format_document(Document(each.text, metadata=each.metadata), prompt)
+        if prompt
+        else each.text
+        for each in passages
+    )
+
+
+def _query(values: dict[str, Any]) -> str:
+    return read_question({**values, "context": []}).query

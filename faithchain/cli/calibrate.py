@@ -1,0 +1,73 @@
+"""`faithchain calibrate`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from faithchain.cli import options
+from faithchain.cli.output import show, show_table
+
+if TYPE_CHECKING:
+    from faithchain.abstention.calibration import Calibration
+
+
+def calibrate(
+    examples: Annotated[
+        Path | None, Argument(help="Labelled JSONL or CSV, or a folder of documents.")
+    ] = None,
+    model: options.Model = None,
+    docs: Annotated[
+        list[Path] | None,
+        Option(
+            help="Documents to write questions from, or to retrieve the examples' context from."
+        ),
+    ] = None,
+    embeddings: options.Embeddings = None,
+    max_error: Annotated[
+        float | None,
+        Option(help="The most wrong answers to allow among those given, such as 0.05."),
+    ] = None,
+    output: Annotated[Path, Option("--output", "-o", help="The file to write.")] = Path(
+        "calibration.json"
+    ),
+    json: options.Json = False,
+) -> None:
+    """Fit P(I don't know) to a model. With no examples and no documents, use the bundled set."""
+    from faithchain.chain import AbstainingQAChain
+    from faithchain.evaluation.own_data import read_own
+
+    if examples and examples.is_dir():
+        examples, docs = None, [examples, *(docs or [])]
+    labelled = read_own(examples, docs or [], embeddings) if examples else None
+    calibration = AbstainingQAChain(model).calibrate(
+        labelled, documents=None if examples else docs or None, max_error=max_error
+    )
+    calibration.save(output)
+    if json:
+        show(calibration.model_dump_json(indent=2))
+    else:
+        _show_trade(calibration)
+        show(f"Saved to {output}. Use it with --calibration, or with calibration= in Python.")
+
+
+def _show_trade(calibration: "Calibration") -> None:
+    from faithchain.evaluation.metrics import wilson
+
+    rows = [
+        [
+            "before" if point.threshold is None else f"after, at {point.threshold:.3g}",
+            str(wilson(point.answered, point.asked)),
+            str(wilson(point.wrong, point.answered)) if point.answered else "-",
+            "chosen" * (point.threshold == calibration.threshold),
+        ]
+        for point in calibration.trade
+    ]
+    title = f"{calibration.fitted_for.model} on {calibration.source}"
+    header = [f"n = {calibration.trade[0].asked}", "% answered", "% of those wrong", ""]
+    show_table(title, header, rows)
+    if bound := calibration.bound:
+        show(
+            f"With {bound.confidence:.0%} confidence, at most {bound.max_error:.1%} of the answers "
+            "given are wrong, on questions drawn like these examples."
+        )

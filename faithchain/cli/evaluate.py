@@ -1,0 +1,126 @@
+"""`faithchain eval` and `faithchain report`."""
+
+import sys
+from itertools import groupby
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from typer import Argument, Exit, Option
+
+from faithchain.cli import options
+from faithchain.cli.output import plain, show, show_table
+
+if TYPE_CHECKING:
+    from faithchain.evaluation.report import Report
+
+_DATASETS = "nq, nq-control, re-tacred, re-docred, realtime-qa, squad2, clapnq"
+_METHODS = (
+    "A row: ordinary, faithchain, STYLE/DEMONSTRATIONS (such as opinion/counterfactual), headline "
+    "or grid. Repeat it. Default: ordinary and faithchain."
+)
+
+
+def evaluate(
+    dataset: Annotated[str, Argument(help=f"{_DATASETS}, or your own JSONL or CSV file.")],
+    model: Annotated[
+        list[str] | None, Option("--model", "-m", help="As for `ask`. Repeat it for a size sweep.")
+    ] = None,
+    method: Annotated[list[str] | None, Option(help=_METHODS)] = None,
+    limit: Annotated[
+        int | None, Option(min=0, help="Items to score. Default: 50, or all of your file.")
+    ] = None,
+    memorised: Annotated[
+        int | None,
+        Option(min=1, help="Also score this many items that the model knows closed-book."),
+    ] = None,
+    k: Annotated[int, Option(min=1, max=16, help="Demonstrations for each item.")] = 4,
+    split: Annotated[Literal["dev", "test"], Option(help="Tune on dev only.")] = "test",
+    seed: Annotated[int, Option(help="For the sample and the substitutions.")] = 0,
+    data_dir: Annotated[
+        Path | None, Option(help="Read datasets here, without downloading.")
+    ] = None,
+    docs: Annotated[
+        list[Path] | None, Option(help="Retrieve each question's context from here.")
+    ] = None,
+    embeddings: options.Embeddings = None,
+    prompt: Annotated[
+        Path | None, Option(help="A text file with your app's prompt, as the ordinary row.")
+    ] = None,
+    calibration: options.CalibrationFile = None,
+    concurrency: Annotated[int, Option(min=1, help="Calls that a server gets at once.")] = 8,
+    log_dir: Annotated[Path, Option(help="Where runs are logged.")] = Path("faithchain-runs"),
+    html: options.Html = None,
+    json: options.Json = False,
+) -> None:
+    """Measure faithchain against an ordinary RAG prompt, or rerun the paper. Resumes by itself."""
+    from faithchain.evaluation import run
+    from faithchain.evaluation.methods import FAITHCHAIN, ORDINARY, ORDINARY_PROMPT
+    from faithchain.files import read_text
+
+    result = run.evaluate(
+        dataset,
+        model or None,
+        methods=method or [ORDINARY, FAITHCHAIN],
+        limit=limit,
+        memorised=memorised,
+        k=k,
+        split=split,
+        seed=seed,
+        data_dir=data_dir,
+        docs=docs or [],
+        embeddings=embeddings,
+        prompt=read_text(prompt) if prompt else ORDINARY_PROMPT,
+        calibration=calibration,
+        concurrency=concurrency,
+        log_dir=log_dir,
+    )
+    _present([result], html, json)
+    if result.errors:
+        raise Exit(1)
+
+
+def report(
+    logs: Annotated[list[Path], Argument(help="Logs that `faithchain eval` wrote.")],
+    html: options.Html = None,
+    json: options.Json = False,
+) -> None:
+    """Rebuild the results from run logs, without a model."""
+    from faithchain.evaluation.log import Log
+    from faithchain.evaluation.report import summarise
+
+    _present([summarise(Log.read(path), path) for path in logs], html, json)
+
+
+def _present(reports: "list[Report]", html: Path | None, json: bool) -> None:
+    for each in reports:
+        if json:
+            show(each.model_dump_json())
+        else:
+            _show_tables(each)
+        for error, count in each.errors.items():
+            print(plain(f"{count} failed, and a rerun will retry them: {error}"), file=sys.stderr)
+        print(plain(f"Log: {each.log}"), file=sys.stderr)
+    if html:
+        from faithchain.evaluation.html import write_html
+
+        write_html(reports, html)
+
+
+def _show_tables(report: "Report") -> None:
+    from faithchain.evaluation.report import LEGEND, conclusion
+
+    for (model, subset), group in groupby(report.rows, lambda row: (row.model, row.subset)):
+        rows = list(group)
+        cells = [row.cells() for row in rows]
+        title = f"{report.settings.dataset}, {model}, {subset} items"
+        # A few methods read best side by side, and many as a list.
+        if len(rows) <= 3:
+            lines = [[name, *(each[name] for each in cells)] for name in cells[0]]
+            show_table(title, ["", *(row.method for row in rows)], lines)
+        else:
+            lines = [[row.method, *each.values()] for row, each in zip(rows, cells, strict=True)]
+            show_table(title, ["method", *cells[0]], lines)
+        for row in rows[1:]:
+            show(conclusion(report.settings.kind, row, rows[0]))
+        print()
+    show(LEGEND[report.settings.kind] if report.rows else "No items were scored.")

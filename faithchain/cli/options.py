@@ -1,0 +1,23 @@
+"""Options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+Model = Annotated[
+    str | None,
+    Option(
+        "--model",
+        "-m",
+        help="provider:model, or a Hugging Face id or folder. Default: the embedded model.",
+    ),
+]
+Embeddings = Annotated[
+    str | None,
+    Option(help="provider:model, or a sentence-transformers id. Default: all-MiniLM-L6-v2."),
+]
+CalibrationFile = Annotated[Path | None, Option(help="A file from `faithchain calibrate`.")]
+Json = Annotated[bool, Option("--json", help="Print JSON.")]
+Html = Annotated[Path | None, Option(help="Also write a self-contained HTML report to this file.")]
+ExamplesFile = Annotated[Path, Argument(help="JSONL or CSV with question, context and answer.")]
