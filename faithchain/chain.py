@@ -108,7 +108,7 @@ class AbstainingQAChain(Runnable[Mapping[str, Any], Answer]):
     def invoke(
         self, input: Mapping[str, Any], config: RunnableConfig | None = None, **kwargs: Any
     ) -> Answer:
-        def run(values: Any, config: RunnableConfig) -> Answer:
+        def run(values: Any, run_manager: Any, config: RunnableConfig) -> Answer:
             return steps.run(self._answer(values, config, stream=False))
 
         return self._call_with_config(run, input, config)
@@ -116,7 +116,7 @@ class AbstainingQAChain(Runnable[Mapping[str, Any], Answer]):
     async def ainvoke(
         self, input: Mapping[str, Any], config: RunnableConfig | None = None, **kwargs: Any
     ) -> Answer:
-        async def run(values: Any, config: RunnableConfig) -> Answer:
+        async def run(values: Any, run_manager: Any, config: RunnableConfig) -> Answer:
             return await steps.arun(self._answer(values, config, stream=False))
 
         return await self._acall_with_config(run, input, config)
@@ -124,7 +124,7 @@ class AbstainingQAChain(Runnable[Mapping[str, Any], Answer]):
     def stream(
         self, input: Mapping[str, Any], config: RunnableConfig | None = None, **kwargs: Any
     ) -> Iterator[Answer]:
-        def run(_: Any, config: RunnableConfig) -> Iterator[Answer]:
+        def run(_: Any, run_manager: Any, config: RunnableConfig) -> Iterator[Answer]:
             return steps.iterate(steps.then_result(self._answer(input, config, stream=True)))
 
         return self._transform_stream_with_config(iter([input]), run, config)
@@ -132,7 +132,7 @@ class AbstainingQAChain(Runnable[Mapping[str, Any], Answer]):
     async def astream(
         self, input: Mapping[str, Any], config: RunnableConfig | None = None, **kwargs: Any
     ) -> AsyncIterator[Answer]:
-        def run(_: Any, config: RunnableConfig) -> AsyncIterator[Answer]:
+        def run(_: Any, run_manager: Any, config: RunnableConfig) -> AsyncIterator[Answer]:
             return steps.aiterate(steps.then_result(self._answer(input, config, stream=True)))
 
         async def inputs() -> AsyncIterator[Mapping[str, Any]]:

@@ -32,6 +32,7 @@ _COLUMNS = {
     "source": r"(?:document|source|file)(?: true)?",
 }
 _DELIMITERS = ",;\t|"
+_END = "\ue000"
 _MOST_TITLE_LINES = 20
 
 
@@ -202,7 +203,8 @@ def _table_rows(path: Path, text: str) -> Iterator[_Row]:
     lines = io.StringIO(text).readlines()
     skipped, delimiter = _find_header(path, lines)
     csv.field_size_limit(max(csv.field_size_limit(), len(text)))
-    reader = csv.reader(lines[skipped:], delimiter=delimiter, skipinitialspace=True)
+    # The last line is there to be swallowed by a quotation mark that is never closed.
+    reader = csv.reader([*lines[skipped:], "\n", _END], delimiter=delimiter, skipinitialspace=True)
     header = next(reader)
     known = [column for name in header if (column := _column(name))]
     if twice := {column for column in known if known.count(column) > 1}:
@@ -211,8 +213,10 @@ def _table_rows(path: Path, text: str) -> Iterator[_Row]:
     line = skipped + reader.line_num + 1
     for cells in reader:
         place, line = f"{path}, line {line}", skipped + reader.line_num + 1
-        if not "".join(cells).strip() or cells == header:
+        if not "".join(cells).strip() or cells in (header, [_END]):
             continue
+        if cells[-1].endswith(_END):
+            raise UsageError(f'{place}: a " opens a cell and is never closed.')
         last = _column(header[min(len(cells), len(header) - 1)])
         too_few = len(cells) <= needed or (len(cells) < len(header) and last == "context")
         if too_few or "".join(cells[len(header) :]).strip() or (len(cells) == 1 < len(known)):

@@ -72,7 +72,7 @@ class Reader:
             finding = yield from self.judge.weigh(question, part, scene, muted(config))
             findings.append(finding)
             # A threshold must not change which part is read, or its error bound would not hold.
-            if not (finding.p_idk > 0.5 if finding.calibrated else finding.declines):
+            if not ((finding.p_idk or 0) > 0.5 if finding.calibrated else finding.declines):
                 break
         best = min(findings, key=lambda each: (each.declines, each.p_idk or 0))
         return Decision(question, best, narrowed)

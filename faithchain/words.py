@@ -12,6 +12,7 @@ _SENTENCE_END = re.compile(
     r"(?<=[.!?])(?<!\b[A-Z]\.)(?<!\b(?:Mr|Ms|Dr|St|Jr|No|vs)\.)(?<!\bMrs\.)[\"'”)]?(?=\s+[^\sa-z])"
     r"|[。！？]|\n"
 )
+_THOUSANDS = re.compile(r"(?<=\d),(?=\d{3}\b)")
 _ENDING = re.compile(r"(?<=\w{3})(?:ies|ied|ing|ed|es|(?<!s)s|e|y)$")
 _STOP_WORDS = frozenset(
     """a about an and any are as at be been but by can could did do does for from had has have he
@@ -39,7 +40,7 @@ def share_found(wanted: Set[str], found: Set[str]) -> float:
 
 def normalize(text: str) -> str:
     """Drop case, punctuation and articles."""
-    words = WORD.findall(text.casefold())
+    words = WORD.findall(_THOUSANDS.sub("", text).casefold())
     return " ".join([word for word in words if word not in {"a", "an", "the"}] or words)
 
 

@@ -1,4 +1,4 @@
-"""A threshold with a finite-sample bound on wrong answers: Learn-then-Test (Angelopoulos et al.)."""
+"""A threshold with a finite-sample bound on wrong answers, by Learn-then-Test."""
 
 import math
 from collections.abc import Sequence

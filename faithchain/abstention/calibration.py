@@ -98,7 +98,8 @@ class Calibration(_Frozen):
             place = ".".join(map(str, first["loc"])) or "file"
             fix = "Upgrade faithchain." if place == "version" else "Run `faithchain calibrate`."
             raise UsageError(
-                f"{path} is not a calibration that this release reads ({place}: {first['msg']}). {fix}"
+                f"{path} is not a calibration that this release reads "
+                f"({place}: {first['msg']}). {fix}"
             ) from error
 
 

@@ -11,7 +11,7 @@ from sklearn.linear_model import LogisticRegression
 from faithchain import steps
 from faithchain.abstention.bound import CONFIDENCE, answers_needed, pick_threshold
 from faithchain.abstention.calibration import Calibration, ErrorBound, Kind, Logistic, Target, Trade
-from faithchain.abstention.signals import Signals
+from faithchain.abstention.signals import DOUBTS, Signals
 from faithchain.abstention.synthetic import Documents, write_examples
 from faithchain.errors import UsageError
 from faithchain.examples import Example, Examples, bundled, is_correct, read_examples
@@ -67,7 +67,8 @@ def calibrate(
 def observe(reader: Reader, example: Example) -> Observation:
     decision = steps.run(reader.decide(reader.template.read(example.as_input()), {}))
     finding = decision.finding
-    assert finding and finding.p_idk is not None
+    assert finding
+    assert finding.p_idk is not None
     signals = finding.signals
     if not finding.calibrated:
         signals = steps.run(reader.judge.all_signals(decision.question, finding, {}))
@@ -127,9 +128,13 @@ def _fit_logistic(seen: Sequence[Observation]) -> Logistic:
     names = sorted(seen[0].signals)
     table = np.array([[each.signals[name] for name in names] for each in seen])
     mean, spread = table.mean(axis=0), table.std(axis=0) + 1e-3
-    model = LogisticRegression().fit(
-        (table - mean) / spread, [not each.answerable for each in seen]
-    )
+    scaled, labels = (table - mean) / spread, [not each.answerable for each in seen]
+    directions = np.array([1 if name in DOUBTS else -1 for name in names])
+    model = LogisticRegression().fit(scaled, labels)
+    # A weight against common sense is a quirk of these examples, and would not carry over.
+    while (agreement := model.coef_[0] * directions).min() < -1e-9:
+        scaled[:, agreement.argmin()] = 0
+        model.fit(scaled, labels)
     weights = model.coef_[0] / spread
     return Logistic(
         weights=dict(zip(names, weights.round(5).tolist(), strict=True)),

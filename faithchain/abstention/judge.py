@@ -68,7 +68,7 @@ class Judge:
             return replace(finding, declines=finding.p_idk > self.threshold)
         if finding.declines or finding.p_idk <= _CERTAIN:
             return finding
-        words = word_signals(question, passages, finding.choice)
+        words = word_signals(question, scene.turn.context, finding.choice)
         thin = words["coverage"] < _LEAST_COVERAGE or words.get("support", 1) < _LEAST_SUPPORT
         return replace(finding, declines=thin)
 
@@ -80,7 +80,7 @@ class Judge:
             # A quote that is not in the context came from the model's memory.
             quotes = find_quotes(verdict.quotes, passages)
             return Finding(passages, scene, declines=not quotes, quotes=quotes)
-        signals = {"verdict": logit(verdict.p_no), **verdict.signals}
+        signals = {"verdict": logit(verdict.p_no)}
         return Finding(
             passages, scene, verdict.p_no > 0.5, verdict.p_no, mass=verdict.mass, signals=signals
         )
@@ -103,13 +103,15 @@ class Judge:
             mass=pick.mass,
             choice=options[best],
             choices=dict(zip(options, pick.probabilities, strict=True)),
-            signals={"option": logit(p_idk), "margin": logit(answers[best] / (sum(answers) or 1))},
+            signals={"option": logit(p_idk)},
         )
 
     def all_signals(
         self, question: Question, finding: Finding, config: RunnableConfig
     ) -> Steps[Signals]:
-        signals = finding.signals | word_signals(question, finding.passages, finding.choice)
+        signals = finding.signals | word_signals(
+            question, finding.scene.turn.context, finding.choice
+        )
         if question.choices:
             verdict = yield from self._ask_for_verdict(finding.passages, finding.scene, config)
             signals |= verdict.signals

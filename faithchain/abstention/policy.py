@@ -55,7 +55,7 @@ def handle_abstention(
 
 
 def announce(answer: Answer, config: RunnableConfig) -> Steps[None]:
-    """Send the `Answer` to the callbacks, so that a trace has it even where the result is a string."""
+    """Send the `Answer` to the callbacks, so that a trace has it whatever the app returns."""
     if getattr(config.get("callbacks"), "handlers", None):
         yield from steps.wait(
             lambda: dispatch_custom_event(ANSWER_EVENT, answer, config=config),

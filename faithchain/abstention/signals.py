@@ -1,13 +1,15 @@
 """The numbers that tell whether a context answers a question. None needs a draft answer."""
 
 import math
-from collections.abc import Sequence
 from typing import TypeAlias
 
-from faithchain.question import Passage, Question
-from faithchain.words import sentence_spans, share_found, terms
+from faithchain.question import Question
+from faithchain.words import share_found, terms
 
 Signals: TypeAlias = dict[str, float]
+
+# The model's own log-odds that it cannot answer. Every other signal rises when it can.
+DOUBTS = {"verdict", "option"}
 
 
 def logit(probability: float) -> float:
@@ -16,23 +18,12 @@ def logit(probability: float) -> float:
     return math.log(bounded / (1 - bounded))
 
 
-def word_signals(question: Question, passages: Sequence[Passage], choice: str | None) -> Signals:
-    """How many of the question's words, and of the chosen option's, the passages hold.
-
-    `coverage` is over the whole context, and `nearby` within the best two adjacent sentences.
-    """
-    asked = terms(question.query)
-    windows: list[set[str]] = []
-    for passage in passages:
-        sentences = [terms(passage.text[start:end]) for start, end in sentence_spans(passage.text)]
-        windows += map(set.union, sentences, [*sentences[1:], set()])
-    everything = terms(question.lay_out(passages))
-    signals = {
-        "coverage": share_found(asked, everything),
-        "nearby": max(share_found(asked, window) for window in windows),
-    }
+def word_signals(question: Question, context: str, choice: str | None) -> Signals:
+    """How many of the question's words, and of the chosen option's, the context holds."""
+    asked, found = terms(question.query), terms(context)
+    signals = {"coverage": share_found(asked, found)}
     if choice is not None:
         # Only the words that set the choice apart from the question and from the other choices.
         common = set.intersection(*map(terms, question.choices)) | asked
-        signals["support"] = share_found(terms(choice) - common or terms(choice), everything)
+        signals["support"] = share_found(terms(choice) - common or terms(choice), found)
     return signals

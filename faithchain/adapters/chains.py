@@ -9,7 +9,7 @@ from langchain_core.documents import Document
 from langchain_core.output_parsers import BaseOutputParser
 from langchain_core.prompts import BasePromptTemplate, format_document
 from langchain_core.retrievers import BaseRetriever
-from langchain_core.runnables import Runnable, RunnableLambda, RunnablePassthrough
+from langchain_core.runnables import Runnable, RunnableAssign, RunnableLambda, RunnableParallel
 
 from faithchain.adapters.outputs import ParseAnswer, SpreadAnswer
 from faithchain.backends import ModelLike
@@ -59,9 +59,10 @@ def create_faithful_retrieval_chain(
     search = (
         RunnableLambda(_query) | retriever if isinstance(retriever, BaseRetriever) else retriever
     )
+    # `RunnablePassthrough.assign` builds the same, but its result does not pickle.
     chain = (
-        RunnablePassthrough.assign(context=search.with_config(run_name="retrieve_documents"))
-        | RunnablePassthrough.assign(answer=_DocumentsChain(llm, prompt=prompt, **options))
+        RunnableAssign(RunnableParallel(context=search.with_config(run_name="retrieve_documents")))
+        | RunnableAssign(RunnableParallel(answer=_DocumentsChain(llm, prompt=prompt, **options)))
         | SpreadAnswer()
     )
     return chain.with_config(run_name="faithful_retrieval_chain")
@@ -79,8 +80,8 @@ class _DocumentsChain(AbstainingQAChain):
         renamed = {**values, "context": values.get(self.variable)}
         if "question" not in values and "input" not in values:
             renamed["question"] = values.get(self._question_variable())
-        if "chat_history" not in values:
-            renamed["chat_history"] = values.get("history")
+        if "history" in values:
+            renamed.setdefault("chat_history", values["history"])
         question = super()._read(renamed)
         return replace(question, lay_out=self.lay_out) if self.lay_out else question
 

@@ -13,7 +13,7 @@ from faithchain.backends.logprobs import LogprobBackend
 from faithchain.backends.text import TextBackend
 from faithchain.errors import UsageError
 
-DEFAULT_MODEL = "google/flan-t5-large"
+DEFAULT_MODEL = "google/flan-t5-base"
 
 T = TypeVar("T")
 ModelLike: TypeAlias = Runnable[Any, Any] | Backend | str | os.PathLike[str] | None

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import ClassVar
 
 from langchain_core.runnables import RunnableConfig
@@ -23,7 +23,6 @@ class Verdict:
     p_no: float | None = None
     mass: float | None = None
     quotes: Sequence[str] = ()
-    signals: dict[str, float] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, slots=True)

@@ -56,8 +56,12 @@ def name(model: Model) -> str:
 
 def settings(model: Model) -> list[Any]:
     """The client's plain settings. Keys are held as secrets, so they are not among them."""
-    plain = str | int | float | list | dict
-    fields = {key: value for key, value in vars(model.client).items() if isinstance(value, plain)}
+    plain = (str, int, float, list, dict)
+    fields = {
+        key: value
+        for key, value in vars(model.client).items()
+        if isinstance(value, plain) and not key.startswith("_") and key != "metadata"
+    }
     return [type(model.client).__name__, fields, model.bound, os.environ.get("OPENAI_BASE_URL")]
 
 
@@ -73,7 +77,7 @@ def logprob_arguments(model: Model) -> dict[str, Any]:
     """The arguments that ask for top log-probabilities, or none if the model has none to give."""
     if model.setting("logprobs") is False or _reasons(model):
         return {}
-    asked = {"logprobs": True, "top_logprobs": 20, "stream": False}
+    asked: dict[str, Any] = {"logprobs": True, "top_logprobs": 20, "stream": False}
     if model.is_a("ChatOllama"):
         options = {**_ollama_options(model), "num_predict": _PROBE_TOKENS, "temperature": 0}
         return {**asked, "options": options, "reasoning": False}

@@ -38,7 +38,8 @@ def calibrate(
     from faithchain.evaluation.own_data import read_own
 
     if examples and examples.is_dir():
-        examples, docs = None, [examples, *(docs or [])]
+        docs = [examples, *(docs or [])]
+        examples = None
     labelled = read_own(examples, docs or [], embeddings) if examples else None
     calibration = AbstainingQAChain(model).calibrate(
         labelled, documents=None if examples else docs or None, max_error=max_error

@@ -85,7 +85,7 @@ def substitute(example: Example, old: str, new: str, kind: str) -> Example | Non
 
 
 def _sole_answer(example: Example) -> str | None:
-    """The answer as the context spells it, unless the question gives it away or asks for several."""
+    """The answer as the context spells it, unless it is given away or is one of several."""
     text = "\n".join(example.context)
     present = [match[0] for each in example.answers if (match := _any_of([each]).search(text))]
     if not present or any(mentions(example.question, answer) for answer in example.answers):

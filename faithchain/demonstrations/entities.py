@@ -12,13 +12,14 @@ _MONTH = (
     r"(?:January|February|March|April|May|June|July|August|September|October|November|December)"
 )
 _YEAR = r"(?:1\d|20)\d\d"
+_NUMBER_WORDS = r"two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|\w+teen|twenty"
 _RULES = {
     "year": _YEAR,
     "date": rf"(?:{_MONTH} \d\d?,?|\d\d? {_MONTH},?) {_YEAR}",
     "month": rf"{_MONTH},? {_YEAR}",
     "day": rf"{_MONTH} \d\d?|\d\d? {_MONTH}",
     "number": r"\d+(?:,\d{3})*(?:\.\d+)?",
-    "number word": r"(?i:two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|\w+teen|twenty)",
+    "number word": f"(?i:{_NUMBER_WORDS})",
 }
 _SURROUNDINGS = 40  # characters on each side, which is enough to tell a person from a place
 

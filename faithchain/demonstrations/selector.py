@@ -100,8 +100,8 @@ class CounterfactualExampleSelector(BaseExampleSelector):
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Pickle the examples, since the store may be out of the reader's reach."""
-        options = {"examples": self._pool.everything(), "k": self.k, "max_tokens": self.max_tokens}
-        return partial(type(self), self.embeddings, **options), ()
+        build = partial(type(self).from_examples, k=self.k, max_tokens=self.max_tokens)
+        return build, (self._pool.everything(), self.embeddings)
 
     def add_example(self, example: dict[str, Any]) -> None:
         steps.run(self._add(_by_id([example])))

@@ -9,6 +9,7 @@ from typing import Any
 import chromadb
 import numpy as np
 from chromadb.api import ClientAPI
+from chromadb.config import Settings
 from langchain_core.embeddings import Embeddings
 
 from faithchain.errors import UsageError
@@ -22,7 +23,7 @@ _connecting = threading.Lock()
 
 def connect(directory: str | os.PathLike[str] | None) -> ClientAPI:
     """Open Chroma on disk or in memory, with its telemetry off."""
-    settings = chromadb.Settings(anonymized_telemetry=False)
+    settings = Settings(anonymized_telemetry=False)
     with _connecting:
         try:
             if directory is None:
@@ -62,8 +63,9 @@ class Pool:
             raise UsageError(f"The pool has format {stored['format']}. Upgrade faithchain.")
         if not _alike(probe, json.loads(stored["probe"])):
             raise UsageError(
-                f"This store was built with another embedder ({stored['embedder']}), so its vectors "
-                f"mean nothing to this one ({embedder}). Pass the same embeddings, or a new store."
+                f"This store was built with another embedder ({stored['embedder']}), so its "
+                f"vectors mean nothing to this one ({embedder}). Pass the same embeddings, or use "
+                "a new store."
             )
 
     def __len__(self) -> int:

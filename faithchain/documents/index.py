@@ -43,7 +43,7 @@ def retrieve(
 
 
 class _Index:
-    """The manifest maps each file to the hash that was indexed, or to "" while that is under way."""
+    """The manifest maps each file to the hash that was indexed, or to "" while under way."""
 
     def __init__(self, client: Any, manifest: Path, embeddings: str | None) -> None:
         self._store = Chroma(

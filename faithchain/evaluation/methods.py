@@ -31,7 +31,7 @@ ORDINARY_PROMPT = (
 # A baseline refuses in its own words.
 _SAYS_IT_CANNOT = re.compile(
     r"\bi (?:do not|don['’]t) (?:know|have)\b|\bunanswerable\b|^\W*unknown\W*$"
-    r"|\b(?:i(?: am|['’]m) (?:unable|not able|not sure)|i can(?:not|['’]t) (?:answer|find|determine))"
+    r"|\bi(?: am|['’]m) (?:unable|not able|not sure)|\bi can(?:not|['’]t) (?:answer|find|determine)"
     r"|\b(?:context|text|passage|documents?|information)(?: provided| given)? "
     r"(?:does|do|did)(?: not|n['’]t) (?:say|mention|specify|provide|contain|state|include)"
     r"|\b(?:no|not enough) information\b|\bnot (?:mentioned|specified|provided|stated) in the\b",

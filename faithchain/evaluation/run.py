@@ -60,7 +60,7 @@ def evaluate(
     concurrency: int = 8,
     log_dir: StrPath = "faithchain-runs",
 ) -> Report:
-    """Compare methods on a named dataset or on your own file. `faithchain eval` has the same options.
+    """Compare methods on a named dataset or on your own file, as `faithchain eval` does.
 
     Args:
         dataset: A name such as "nq", or a JSONL or CSV file.
@@ -81,8 +81,8 @@ def evaluate(
         limit = DEFAULT_LIMIT if limit is None else limit
     else:
         task = load_own(Path(dataset), [Path(each) for each in docs], embeddings, seed, limit)
-    several = isinstance(models, list | tuple)
-    backends = [open_backend(model) for model in (models if several else [models])]
+    several = models if isinstance(models, Sequence) and not isinstance(models, str) else [models]
+    backends = [open_backend(model) for model in several]
     settings = Settings(
         dataset=Path(dataset).name,
         kind=task.kind,
@@ -97,9 +97,9 @@ def evaluate(
     )
     if len(set(settings.models)) < len(backends):
         raise UsageError(f"Two of the models have the same name: {settings.models}.")
-    path = (
-        Path(log_dir) / f"{Path(dataset).stem}-{digest(settings, prompt, calibration, docs)}.jsonl"
-    )
+    identities = [backend.identity() for backend in backends]
+    name = digest(settings, identities, prompt, calibration, None if named else task.items)
+    path = Path(log_dir) / f"{Path(dataset).stem}-{name}.jsonl"
     with FileLock(path.with_suffix(".lock")), _Run(path, settings, task, concurrency) as run:
         for backend in backends:
             chain = AbstainingQAChain(backend, calibration=calibration)
@@ -168,26 +168,26 @@ class _Run:
         return records
 
     def _records(self, method: Method, indexes: Sequence[int]) -> Iterator[Record]:
-        backend = self._backend
+        backend, items = self._backend, self._task.items
         identity = backend.identity()
+        keys = {
+            index: digest(__version__, identity, method.recipe(items[index]), items[index].choices)
+            for index in indexes
+        }
+
+        def record(index: int) -> Record:
+            outcome = self._finished.get(keys[index]) or _attempt(method, items[index])
+            place: dict[str, Any] = {
+                "key": keys[index],
+                "model": backend.name,
+                "method": method.name,
+            }
+            return Record(**dict(outcome) | place, index=index, item=items[index])
+
         pool = ThreadPoolExecutor(1 if backend.concurrency == 1 else self._concurrency)
         try:
-            reused, running = [], {}
-            for index in indexes:
-                item = self._task.items[index]
-                key = digest(__version__, identity, method.recipe(item), item.choices)
-                place = {"key": key, "model": backend.name, "method": method.name, "index": index}
-                if outcome := self._finished.get(key):
-                    reused.append(Record(**dict(outcome), **place, item=item))
-                else:
-                    running[index] = place
-            yield from reused
-            futures = {pool.submit(_attempt, method, self._task.items[i]): i for i in running}
-            for future in as_completed(futures):
-                index = futures[future]
-                yield Record(
-                    **dict(future.result()), **running[index], item=self._task.items[index]
-                )
+            for future in as_completed([pool.submit(record, index) for index in indexes]):
+                yield future.result()
         finally:
             pool.shutdown(cancel_futures=True)
 

@@ -2,7 +2,7 @@
 
 import hashlib
 import random
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, TypeVar
 
@@ -23,7 +23,7 @@ class Task:
 
     kind: Kind
     items: Sequence[Example]
-    pools: dict[str, Callable[[], Sequence[Example]]] = field(default_factory=dict)
+    pools: Mapping[str, Callable[[], Sequence[Example]]] = field(default_factory=dict)
     instruction: str | None = None
 
 

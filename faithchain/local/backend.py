@@ -108,7 +108,7 @@ class LocalBackend(Backend):
         return reply
 
     def _reply(self, option: str, *, ended: bool) -> str:
-        return option + self.tokenizer.eos_token * ended
+        return f"{option}{self.tokenizer.eos_token}" if ended else option
 
     def _score(self, prompt: Prompt, replies: list[str], config: RunnableConfig) -> list[float]:
         text = self._input(prompt)
@@ -163,16 +163,11 @@ class Seq2SeqBackend(LocalBackend):
         )
 
     def judge(self, scene: Scene, config: RunnableConfig) -> Steps[Verdict]:
-        return steps.compute(
-            lambda: self._judge(self._input(self.render(scene, "verdict")), config)
+        prompt = self.render(scene, "verdict")
+        (score,) = yield from steps.compute(
+            lambda: self._score(prompt, [flan.UNANSWERABLE], config)
         )
-
-    def _judge(self, text: str, config: RunnableConfig) -> Verdict:
-        (score,) = self._score(text, [flan.UNANSWERABLE], config)
-        first = self.engine.first_token_logprobs(text).clone()
-        first[self.engine.encode_reply(flan.UNANSWERABLE)[0]] = -torch.inf
-        confidence = float(first.softmax(-1).max())
-        return Verdict(p_no=math.exp(score), signals={"confidence": confidence})
+        return Verdict(p_no=math.exp(score))
 
     def _input(self, prompt: Prompt) -> str:
         return prompt_text(prompt)

@@ -10,6 +10,8 @@ from transformers import DynamicCache, DynamicLayer
 
 from faithchain.local.engine import Engine, Tokens, total_logprob
 
+_GUESSED_TOKENS = 4
+
 
 class CausalEngine(Engine):
     """Scores all continuations in one pass, each seeing the prompt and nothing of the others."""
@@ -52,7 +54,7 @@ class CausalEngine(Engine):
         logits, cache = self._read(tokens[known:], cache, keep=extra + 1, **layout)
         cache.crop(-extra)
         self._last.append((prefix, cache))
-        branches = logits[1:].split([len(tail) - 1 for tail in tails])
+        branches = torch.split(logits[1:], [len(tail) - 1 for tail in tails])
         return [
             total_logprob(torch.cat([logits[:1], branch]), tail)
             for branch, tail in zip(branches, tails, strict=True)
@@ -75,15 +77,23 @@ class CausalEngine(Engine):
     def _steps(self, prompt: str) -> Generator[torch.Tensor, int, None]:
         tokens = self.encode(prompt)
         known, cache = self._resume(tokens)
+        guess: Tokens = []
         while True:
-            logits, cache = self._read(tokens[known:], cache, keep=1)
-            known = len(tokens)
+            read = tokens + guess
+            logits, cache = self._read(read[known:], cache, keep=len(guess) + 1)
             try:
-                tokens.append((yield logits[0].float()))
+                for row, guessed in zip(logits, [*guess, None], strict=True):
+                    tokens.append((yield row.float()))
+                    if tokens[-1] != guessed:
+                        break
             except GeneratorExit:
                 if self._rewinds:
-                    self._last.append((tokens, cache))
+                    self._last.append((read, cache))
                 raise
+            known = len(tokens) - 1
+            if self._rewinds:
+                cache.crop(known - len(read))
+                guess = _likely_continuation(tokens)
 
     def _resume(self, tokens: Tokens) -> tuple[int, Any]:
         """Take over the last prompt's cache, cut back to what it shares with `tokens`."""
@@ -111,3 +121,15 @@ class CausalEngine(Engine):
 def _common_length(first: Tokens, second: Tokens) -> int:
     pairs = enumerate(zip(first, second, strict=False))
     return next((index for index, (a, b) in pairs if a != b), min(len(first), len(second)))
+
+
+def _likely_continuation(tokens: Tokens) -> Tokens:
+    """What followed the last two tokens before.
+
+    Answers copy from their context, and checking a few guessed tokens costs little more than
+    reading one. A wrong guess is dropped, so the reply is that of plain greedy decoding.
+    """
+    for end in reversed(range(2, len(tokens))):
+        if tokens[end - 2 : end] == tokens[-2:]:
+            return tokens[end : end + _GUESSED_TOKENS]
+    return []

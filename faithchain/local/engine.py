@@ -30,10 +30,6 @@ class Engine(ABC):
     def _steps(self, prompt: str) -> Generator[torch.Tensor, int, None]:
         """Yield the next token's logits, then be sent the token that was taken."""
 
-    def first_token_logprobs(self, prompt: str) -> torch.Tensor:
-        with closing(self._steps(prompt)) as steps:
-            return next(steps).log_softmax(-1)
-
     def generate(self, prompt: str, limit: int, avoid_first: int | None = None) -> Iterator[int]:
         """Yield the most probable tokens, up to the end of the reply or `limit` of them."""
         with closing(self._steps(prompt)) as steps:

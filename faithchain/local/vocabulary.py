@@ -31,7 +31,7 @@ def restore_characters(tokenizer: Any, tokens: list[int], source: str) -> str:
             return match[0]
     if has_gap:
         raise ModelReplyError(
-            f"The answer has characters that this model cannot write: {tokenizer.decode(tokens)!r}. "
+            f"This model cannot write all of its answer: {tokenizer.decode(tokens)!r}. "
             "Pass a model that knows the document's script."
         )
     return reply

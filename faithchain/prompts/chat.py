@@ -8,7 +8,8 @@ from faithchain.prompts.scene import Scene, Task, Turn, as_text, punctuate
 FOLLOW_THE_DOCUMENTS = (
     "Answer only from the documents given, even where you remember otherwise. "
     "Earlier answers in the conversation are not documents. "
-    "If the documents disagree, give each version. If they answer only in part, say what is missing."
+    "If the documents disagree, give each version. "
+    "If they answer only in part, say what is missing."
 )
 
 _VERDICT = "Does the text above contain the answer to this question? Reply Yes or No."

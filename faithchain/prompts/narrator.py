@@ -29,7 +29,8 @@ def remove_narrator(answer: str, narrator: str) -> str:
         r"\b(?i:according to|based on|as (?:per|stated by|mentioned by)|as|in|per|según) "
         rf"(?:what )?{name}(?:{_WORDS}| {_SAYS}|(?!['’]))"
     )
-    clause = rf"{name}(?: {_SAYS}|{_WORDS} is)\b(?: that)?"
+    clause = rf"{name}(?: {_SAYS}\b|{_WORDS}(?: is\b|:))(?: that\b)?"
+    answer = re.sub(rf'^({clause}[,:]? )"([^"]*)"?$', r"\1\2", answer)
     opening = r"(?:^|(?<=[.!?] )|(?<=\n))"
     answer = re.sub(
         rf"{opening}(?:{aside}|{clause})[,:]? *(.?)", lambda match: match[1].upper(), answer

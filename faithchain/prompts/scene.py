@@ -9,6 +9,7 @@ from typing import Literal, TypeAlias
 
 from langchain_core.messages import BaseMessage
 
+from faithchain.errors import UsageError
 from faithchain.words import normalize
 
 Prompt: TypeAlias = str | list[BaseMessage]
@@ -94,7 +95,9 @@ def with_refusal(choices: Sequence[str], refusal: str) -> list[str]:
     """The options to offer: the choices, and the refusal once, at the end."""
     if not choices:
         return []
-    return [*(choice for choice in choices if normalize(choice) != normalize(refusal)), refusal]
+    if not (answers := [each for each in choices if normalize(each) != normalize(refusal)]):
+        raise UsageError("'choices' needs an option besides the refusal, which is added for you.")
+    return [*answers, refusal]
 
 
 _IMPERATIVE = re.compile(

@@ -21,7 +21,7 @@ Example = Mapping[str, Any]
 
 
 class OpinionPromptValue(PromptValue):
-    """One prompt in both renderings: a completion model takes the text, a chat model the messages."""
+    """One prompt in both renderings: text for a completion model, messages for a chat model."""
 
     text: str
     messages: list[BaseMessage]
@@ -46,7 +46,7 @@ class OpinionPromptTemplate(BasePromptTemplate[str]):
     Example:
         ```python
         prompt = OpinionPromptTemplate()
-        (prompt | llm).invoke({"context": "The show was headlined by Bosco.", "question": "Who sang?"})
+        (prompt | llm).invoke({"context": "Bosco sang.", "question": "Who sang?"})
         ```
     """
 

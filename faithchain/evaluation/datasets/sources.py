@@ -25,7 +25,7 @@ _FOLDERS = {
 
 def checksums() -> dict[str, str]:
     lines = (files("faithchain") / "data" / "checksums.txt").read_text().splitlines()
-    return {name: checksum for name, checksum in map(str.split, lines)}
+    return dict(line.split() for line in lines)
 
 
 def fetch(name: str, data_dir: Path | None) -> Path:

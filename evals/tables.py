@@ -1,0 +1,98 @@
+"""Run the evaluations behind docs/results.md, and write their tables and figures to results/.
+
+python -m evals.tables [NAME]... [--data-dir DIR]
+
+Every run resumes from evals/runs, whose logs hold the datasets' text and so stay out of git.
+"""
+
+from itertools import groupby
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from faithchain import evaluate
+from faithchain.evaluation.plots import size_plots
+from faithchain.evaluation.report import LEGEND, Report, conclusion
+
+HERE = Path(__file__).parent
+FLAN = [f"google/flan-t5-{size}" for size in ("small", "base", "large")]
+SMOL = [f"HuggingFaceTB/SmolLM2-{size}-Instruct" for size in ("135M", "360M", "1.7B")]
+PAPER = "opinion+instruction"
+
+GRID = {"models": FLAN[0], "methods": ["grid"], "limit": 50, "k": 4}
+HEADLINE = {"models": SMOL[2], "methods": ["headline"], "limit": 0, "memorised": 100}
+SWEEP = {"methods": ["base", PAPER], "limit": 30}
+DEFAULTS = {"models": FLAN[1], "methods": ["ordinary", "faithchain"]}
+CONTROL = [
+    f"{s}/{d}" for d in ("none", "original", "counterfactual") for s in ("base", "opinion", PAPER)
+]
+
+RUNS: dict[str, dict[str, Any]] = {
+    "table1-nq-grid": {"dataset": "nq", **GRID},
+    "table1-re-docred-grid": {"dataset": "re-docred", **GRID},
+    "table2-nq-headline": {"dataset": "nq", **HEADLINE, "k": 2},
+    "table2-re-docred-headline": {"dataset": "re-docred", **HEADLINE, "k": 1},
+    "table3-realtime-qa-grid": {"dataset": "realtime-qa", **GRID, "limit": 30},
+    "table4-nq-control": {"dataset": "nq-control", **GRID, "methods": CONTROL},
+    "figure2-nq-sizes": {"dataset": "nq", "models": SMOL, **SWEEP},
+    "figure3-realtime-qa-sizes": {"dataset": "realtime-qa", "models": FLAN, **SWEEP},
+    "default-realtime-qa": {
+        "dataset": "realtime-qa",
+        **DEFAULTS,
+        "methods": ["ordinary", PAPER, "faithchain"],
+        "limit": 139,
+    },
+    "default-squad2": {"dataset": "squad2", **DEFAULTS, "limit": 150},
+    "default-clapnq": {"dataset": "clapnq", **DEFAULTS, "limit": 150},
+    "renderings": {
+        "dataset": "nq-control",
+        "split": "dev",
+        "models": [*FLAN[1:], SMOL[1]],
+        "methods": [PAPER, f"{PAPER}/none/fitted"],
+        "limit": 20,
+    },
+}
+
+
+def as_markdown(name: str, report: Report) -> str:
+    settings = report.settings
+    lines = [
+        f"# {name}",
+        "",
+        f"`python -m evals.tables {name}`: {settings.dataset}, {settings.split} split, "
+        f"k = {settings.k} where demonstrations are selected. Percentages, with 95% intervals.",
+        "",
+        LEGEND[settings.kind],
+    ]
+    for (model, subset), group in groupby(report.rows, lambda row: (row.model, row.subset)):
+        rows = list(group)
+        header = ["method", *rows[0].cells()]
+        table = [
+            header,
+            ["---"] * len(header),
+            *([row.method, *row.cells().values()] for row in rows),
+        ]
+        lines += ["", f"## {model}, {subset} items", ""]
+        lines += [f"| {' | '.join(cells)} |" for cells in table]
+        lines += ["", *(f"- {conclusion(settings.kind, row, rows[0])}" for row in rows[1:])]
+    return "\n".join(lines) + "\n"
+
+
+def main(
+    names: Annotated[list[str] | None, typer.Argument(help=", ".join(RUNS))] = None,
+    data_dir: Path | None = None,
+) -> None:
+    for name in names or RUNS:
+        report = evaluate(**RUNS[name], data_dir=data_dir, log_dir=HERE / "runs")
+        text = as_markdown(name, report)
+        if name.startswith("figure"):
+            for number, figure in enumerate(size_plots(report), 1):
+                figure.savefig(HERE / "results" / f"{name}-{number}.png", dpi=130)
+                text += f"\n![{figure.axes[0].get_title()}]({name}-{number}.png)\n"
+        (HERE / "results" / f"{name}.md").write_text(text, encoding="utf-8")
+        print(f"{name}: {report.log}")
+
+
+if __name__ == "__main__":
+    typer.run(main)

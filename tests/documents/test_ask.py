@@ -1,0 +1,141 @@
+"""`faithchain ask`, with real files, real Chroma and the real embedder."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from langchain_core.documents import Document
+from matplotlib.figure import Figure
+
+from faithchain.documents.chunks import chunk_document, for_reading
+from faithchain.documents.index import retrieve
+from faithchain.embeddings import LocalEmbeddings
+from tests.conftest import ROOT
+
+
+@pytest.fixture
+def folder(tmp_path):
+    folder = tmp_path / "docs"
+    (folder / "deep").mkdir(parents=True)
+    (folder / "a.md").write_text("# Offices\n\nThe head office is in [Bergen](http://x.y)\\.\n")
+    (folder / "deep" / "B.HTML").write_text(
+        "<script>secret()</script><h1>Shop</h1><p>The Limpet\ncosts <b>900</b> euros.</p>"
+    )
+    page = Figure()
+    page.text(0.1, 0.5, "The Heron weighs 2 kg.")
+    page.savefig(folder / "c.pdf")
+    return folder
+
+
+@pytest.fixture
+def embedded(monkeypatch):
+    texts, embed = [], LocalEmbeddings.embed_documents
+    monkeypatch.setattr(
+        LocalEmbeddings, "embed_documents", lambda self, new: texts.extend(new) or embed(self, new)
+    )
+    return texts
+
+
+def texts_in(folder):
+    (chunks,), _ = retrieve(["What?"], [folder], None)
+    return sorted(chunk.page_content for chunk in chunks)
+
+
+def test_answers_with_its_quote_and_file(cli, folder):
+    code, out, _ = cli("ask", "Where is the head office?", folder, "--json")
+    answer = json.loads(out)
+    (evidence,) = answer["evidence"]
+    assert (code, answer["text"]) == (0, "Bergen")
+    source = Path(evidence["metadata"]["source"]).read_text()
+    assert source[evidence["start"] : evidence["end"]] == evidence["quote"]
+    assert "docs/c.pdf, page 1" in cli("ask", "How much does the Heron weigh?", folder)[1]
+    assert cli("ask", "Who founded Rome?", folder)[1].startswith("I don't know\nP(")
+
+
+def test_the_index_follows_the_files(folder, embedded):
+    assert "The Limpet costs 900 euros." in texts_in(folder)
+    embedded.clear()
+    texts_in(folder)
+    assert embedded == ["What?"]
+    (folder / "a.md").write_text("The head office is in Porto.")
+    (folder / "c.pdf").unlink()
+    assert texts_in(folder) == ["The Limpet costs 900 euros.", "The head office is in Porto."]
+    assert embedded == ["What?", "The head office is in Porto.", "What?"]
+
+
+def test_an_indexing_run_that_died_leaves_no_trace(folder, monkeypatch):
+    from langchain_chroma import Chroma
+
+    add = Chroma.add_texts
+    with monkeypatch.context() as patch:
+        patch.setattr(Chroma, "add_texts", lambda *arguments: add(*arguments) / 0)
+        with pytest.raises(TypeError):
+            texts_in(folder)
+    (folder / "c.pdf").unlink()
+    assert len(texts_in(folder)) == 2
+
+
+def test_unreadable_files_are_named_every_time(folder, caplog):
+    (folder / "broken.pdf").write_bytes(b"%PDF-1.4 nothing")
+    (folder / "latin.txt").write_bytes("café".encode("latin-1"))
+    (folder / "sheet.xlsx").write_bytes(b"PK")
+    (folder / "gone.md").symlink_to(folder / "nowhere")
+    for _ in range(2):
+        caplog.clear()
+        assert len(texts_in(folder)) == 3
+        assert all(
+            name in caplog.text for name in ("broken.pdf", "latin.txt", "sheet.xlsx", "gone.md")
+        )
+
+
+def test_mistakes_get_a_message_and_no_traceback(cli, tmp_path):
+    (tmp_path / "empty").mkdir()
+    for path, message in [("nowhere", "does not exist"), ("empty", "no readable")]:
+        code, out, err = cli("ask", "Who?", path)
+        assert (code, out) == (2, "")
+        assert message in err
+
+
+def test_terminal_escapes_stay_text(cli, tmp_path, hosted, provider):
+    (tmp_path / "a.txt").write_text("Bosco \x1b[2J[red]sang[/red].")
+    provider.answer = "Bosco\x1b]0;title\x07"
+    out = cli("ask", "Who sang?", "a.txt", "--model", hosted)[1]
+    assert "\x1b" not in out
+    assert "\\u001b[2J[red]sang[/red]" in out
+
+
+def test_two_processes_on_one_folder(folder, hosted):
+    command = [sys.executable, "-m", "faithchain", "ask", "Where is the head office?", folder]
+    both = [subprocess.Popen([*command, "-m", hosted], stdout=subprocess.PIPE) for _ in range(2)]
+    first, second = (process.communicate()[0] for process in both)
+    assert first == second
+    assert first.startswith(b"It is Bergen.")
+    assert len(texts_in(folder)) == 3
+
+
+def test_chunks_keep_their_headings_and_table_header():
+    rows = "".join(f"| plan {number} | {number} euros |\n" for number in range(60))
+    text = f"# Shop\n\n## Prices\n\n| Plan | Price |\n| --- | --- |\n{rows}\n```\n# code\n```"
+    *_, last = chunk_document(Document(text))
+    assert for_reading(last).startswith("Shop: Prices\n| Plan | Price |\n| plan ")
+    assert "# code" in last.page_content
+
+
+def test_a_heading_with_no_text_under_it_is_kept():
+    text = (
+        "# Notice\n## The office is closed on Friday\n## Parking\nUse gate 2.\n## Call 555 for help"
+    )
+    read = " ".join(map(for_reading, chunk_document(Document(text))))
+    assert all(words in read for words in ("Notice", "closed on Friday", "gate 2", "555"))
+
+
+def test_help_is_light():
+    script = (
+        "import sys, faithchain.cli\n"
+        "assert not {'langchain_core', 'torch', 'chromadb'} & set(sys.modules)\n"
+        "from faithchain import AbstainingQAChain\n"
+        "assert not {'torch', 'chromadb', 'numpy', 'sklearn', 'langgraph'} & set(sys.modules)"
+    )
+    subprocess.run([sys.executable, "-c", script], check=True, cwd=ROOT)

@@ -1,0 +1,137 @@
+import json
+import subprocess
+import sys
+import time
+
+import pytest
+
+from faithchain import FaithchainError, evaluate, search_instruction
+from faithchain.evaluation.log import Log
+from tests.cases import CONFLICT, SILENT
+from tests.conftest import ROOT
+
+
+@pytest.fixture
+def questions(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    rows = [
+        {**case, "context": f"{case['context']} <script>alert({number})</script>", "answer": answer}
+        for number in range(10)
+        for case, answer in [(CONFLICT, "Bosco"), (SILENT, "")]
+    ]
+    path = tmp_path / "questions.jsonl"
+    path.write_text("\n".join(map(json.dumps, rows)))
+    return path
+
+
+def test_own_data_against_the_ordinary_prompt(cli, questions, hosted, tmp_path):
+    code, out, err = cli("eval", questions, "-m", hosted, "--html", "report.html")
+    assert code == 0
+    assert "faithchain beats ordinary: All +50.0 points" in out
+    page = (tmp_path / "report.html").read_text()
+    assert page.count("<svg") == 2
+    assert "&lt;script&gt;alert(3)" in page
+    assert "<script" not in page
+    log = err.split("Log: ")[1].strip()
+    assert cli("report", log)[1] == out
+    ordinary, ours = json.loads(cli("report", log, "--json")[1])["rows"]
+    assert (ordinary["metrics"]["wrong"]["value"], ordinary["calls"], ours["calls"]) == (50, 1, 1.5)
+    assert ours["input_tokens"] > ordinary["input_tokens"] > 0
+
+
+def test_only_what_changed_is_run_again(questions, openai, provider):
+    def calls(llm, **options):
+        provider.requests.clear()
+        evaluate(questions, llm, **options)
+        return len(provider.requests)
+
+    assert calls(openai(), limit=10) + calls(openai()) == 50
+    assert calls(openai()) == 0
+    assert calls(openai(), prompt="{context} {json} {question}") == 20
+    assert calls(openai(temperature=0.9)) == 50
+
+
+def test_a_killed_run_resumes(questions, hosted, provider, tmp_path):
+    provider.latency = 0.02
+    command = [
+        sys.executable,
+        "-m",
+        "faithchain",
+        "eval",
+        questions,
+        "-m",
+        hosted,
+        "--concurrency",
+        "1",
+    ]
+    with subprocess.Popen(command) as process:
+        while len(provider.requests) < 12 and process.poll() is None:
+            time.sleep(0.01)
+        process.kill()
+    (log,) = (tmp_path / "faithchain-runs").glob("*.jsonl")
+    log.write_bytes(log.read_bytes() + b'{"text": "half a li')
+    report = evaluate(questions, hosted)
+    assert [row.n for row in report.rows] == [20, 20]
+    assert 50 <= len(provider.requests) <= 52  # a call that was in flight is made again
+    assert len(Log.read(log).records) == 40
+
+
+def test_a_failed_call_is_neither_wrong_nor_abstained_and_leaks_no_key(questions, openai, provider):
+    provider.faults = [401] * 3
+    report = evaluate(questions, openai(), methods=["faithchain"], concurrency=1)
+    (row,) = report.rows
+    assert (row.n, row.failed, row.metrics["All"].value) == (17, 3, 100)
+    assert "401" in report.log.read_text()
+    assert "secret-key" not in report.log.read_text()
+    assert evaluate(questions, openai(), methods=["faithchain"]).rows[0].failed == 0
+
+
+def test_a_run_that_only_fails_stops_early(questions, openai, provider):
+    provider.faults = [401] * 40
+    with pytest.raises(FaithchainError, match="first 10 calls all failed"):
+        evaluate(questions, openai())
+
+
+def test_concurrency_is_limited(questions, openai, provider):
+    provider.latency = 0.02
+    evaluate(questions, openai(), concurrency=3)
+    assert 1 < provider.most_at_once <= 3
+
+
+def test_a_size_sweep_is_plotted(cli, questions, hosted, tmp_path):
+    cli("eval", questions, "-m", hosted, "-m", "openai:gpt-4o", "--limit", 4, "--html", "r.html")
+    assert (tmp_path / "r.html").read_text().count("<svg") == 5
+
+
+def test_retrieved_context_and_absent_sources(cli, hosted, tmp_path):
+    (tmp_path / "q.csv").write_text(
+        "Question,Answer_True,Yes_No_True,Document_True\n"
+        "Where is the head office? ,Bergen,None, sample/handbook.md\n"
+        "What is Lambda's timeout?,900 seconds,None,lambda/limits.md\n"
+    )
+    out = cli("eval", "q.csv", "--docs", ROOT / "sample", "-m", hosted, "--json")[1]
+    metrics = json.loads(out)["rows"][1]["metrics"]
+    assert [(metrics[name]["value"], metrics[name]["n"]) for name in ("HasAns", "NoAns")] == [
+        (100, 1)
+    ] * 2
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["nqq"], "neither a file nor one of"),
+        (["re-tacred"], "LDC2018T24"),
+        (["questions.jsonl", "--method", "x"], "Unknown method"),
+    ],
+)
+def test_mistakes(cli, questions, hosted, arguments, message):
+    code, _, err = cli("eval", *arguments, "-m", hosted)
+    assert code == 2
+    assert message in err
+
+
+def test_instruction_search_ranks_proposals_on_unseen_examples(questions, openai, provider):
+    found = search_instruction(questions, openai(), candidates=2)
+    assert len(found) > 1
+    assert {(each.accuracy.value, each.accuracy.n) for each in found} == {(100, 14)}
+    assert found[-1].instruction in provider.requests[-1]["messages"][0]["content"]
