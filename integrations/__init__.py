@@ -1,1 +1,1 @@
-"""Runnable recipes, one for each way in. Each takes a model's name: `python -m integrations.NAME MODEL`."""
+"""Runnable recipes, one for each way in: `python -m integrations.NAME MODEL`."""

@@ -90,7 +90,9 @@ def ollama(tmp_path_factory):
     source = Path(snapshot_download(OLLAMA_SOURCE, allow_patterns=patterns))
     shutil.copytree(source, folder / "model", ignore=shutil.ignore_patterns("onnx", "runs"))
     template = (
-        "{{ range .Messages }}<|im_start|>{{ .Role }}\n{{ .Content }}<|im_end|>\n{{ end }}"
+        "{{ if .Tools }}{{ end }}"  # Ollama refuses tools for a template that never names them
+        '{{ range .Messages }}{{ if eq .Role "tool" }}<|im_start|>system'
+        "{{ else }}<|im_start|>{{ .Role }}{{ end }}\n{{ .Content }}<|im_end|>\n{{ end }}"
         "<|im_start|>assistant\n"
     )
     (folder / "Modelfile").write_text(f'FROM ./model\nTEMPLATE """{template}"""\n')

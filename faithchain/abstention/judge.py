@@ -16,13 +16,8 @@ from faithchain.question import Passage, Question
 from faithchain.reading import by_shared_words, into_chunks
 from faithchain.steps import Steps
 
-# The rule for a model with no calibration, whose raw scores may never reach 0.5. Unless the model
-# is all but certain, it also declines when too few of the question's words are in the context.
-_CERTAIN = 0.005
-_LEAST_COVERAGE = 0.5
-_LEAST_SUPPORT = 0.5
-
 _RERANKED_CHUNKS = 8
+_CERTAIN = 0.005  # below this, even an uncalibrated model is taken at its word
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,11 +61,10 @@ class Judge:
             )
         if self.threshold is not None:
             return replace(finding, declines=finding.p_idk > self.threshold)
-        if finding.declines or finding.p_idk <= _CERTAIN:
+        if finding.p_idk <= _CERTAIN:
             return finding
         words = word_signals(question, scene.turn.context, finding.choice)
-        thin = words["coverage"] < _LEAST_COVERAGE or words.get("support", 1) < _LEAST_SUPPORT
-        return replace(finding, declines=thin)
+        return replace(finding, declines=_declines_uncalibrated(finding, words))
 
     def _ask_for_verdict(
         self, passages: Sequence[Passage], scene: Scene, config: RunnableConfig
@@ -125,3 +119,15 @@ class Judge:
         likeliest = by_shared_words(question, into_chunks(passages))[:_RERANKED_CHUNKS]
         texts = [question.lay_out([chunk]) for chunk in likeliest]
         return max(self.backend.relevance(question.query, texts) or [0.0])
+
+
+def _declines_uncalibrated(finding: Finding, words: Signals) -> bool:
+    """The rule for a model with no calibration, whose raw score may be stuck low or be a coin toss.
+
+    It declines if the context lacks most of the question's or the chosen option's words. A bare
+    majority for "No" is overruled if the context has nearly all of the question's.
+    """
+    if min(words.values()) < 0.5:
+        return True
+    toss_up = not finding.choice and (finding.p_idk or 0) <= 0.65
+    return finding.declines and not (toss_up and words["coverage"] >= 0.8)

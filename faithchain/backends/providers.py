@@ -118,8 +118,9 @@ def was_truncated(prompt: str, tokens: int) -> bool:
     """Whether a server that counted `tokens` in the prompt must have dropped some of it."""
     if tokens < 256:  # no window is smaller: the server does not count
         return False
-    # No tokenizer does better than one token for each word.
-    return tokens < len(prompt.split()) * 0.9
+    # No tokenizer does better than a token for each word, and prose takes about 1.3. Ollama cuts
+    # to its window exactly, so a power of two is held to the stricter figure.
+    return tokens < len(prompt.split()) * (1.2 if tokens.bit_count() == 1 else 0.9)
 
 
 def _is_self_hosted(model: Model) -> bool:

@@ -122,7 +122,7 @@ class Methods:
     def _with_menu(self, text: str, item: Example) -> Prompt:
         if options := self._options(item):
             text += "\n" + Turn("", "", options).menu(lettered=self._backend.lettered)
-        return [HumanMessage(f"{text}\nAnswer:")]
+        return [HumanMessage(text if text.rstrip().endswith(":") else f"{text}\nAnswer:")]
 
     def _ordinary(self, item: Example) -> Prompt:
         question = item.question

@@ -1,5 +1,6 @@
 """How relevant a passage is to a question, by a small cross-encoder."""
 
+import threading
 from collections.abc import Sequence
 from functools import lru_cache
 
@@ -11,6 +12,8 @@ from faithchain.local.shared import shared_model
 RERANKER = "cross-encoder/ms-marco-MiniLM-L6-v2"
 _WINDOW = 512
 
+_scoring = threading.Lock()  # truncating changes the tokenizer's state
+
 
 def rerank(query: str, texts: Sequence[str]) -> list[float]:
     """Return a logit for each text: above 0 it probably holds the answer."""
@@ -21,6 +24,6 @@ def rerank(query: str, texts: Sequence[str]) -> list[float]:
 @lru_cache(maxsize=256)
 def _score(query: str, text: str) -> float:
     model, tokenizer = shared_model(AutoModelForSequenceClassification, RERANKER)
-    inputs = tokenizer(query, text, truncation=True, max_length=_WINDOW, return_tensors="pt")
-    with torch.inference_mode():
+    with _scoring, torch.inference_mode():
+        inputs = tokenizer(query, text, truncation=True, max_length=_WINDOW, return_tensors="pt")
         return float(model(**inputs.to(model.device)).logits)

@@ -60,13 +60,17 @@ def load_model(auto_class: Any, name: str) -> Any:
 
 
 def _read_quietly(auto_class: Any, name: str) -> Any:
-    # Flan-T5 draws a warning about tied weights that is no concern of the user's.
+    # No warning about Flan-T5's tied weights, and no bar for mapping a file. Downloads keep theirs.
     verbosity = transformers_logging.get_verbosity()
     transformers_logging.set_verbosity_error()
+    hook = transformers_logging.set_tqdm_hook(
+        lambda bar, arguments, options: bar(*arguments, **options | {"disable": True})
+    )
     try:
         return auto_class.from_pretrained(name, dtype="auto", trust_remote_code=False).eval()
     finally:
         transformers_logging.set_verbosity(verbosity)
+        transformers_logging.set_tqdm_hook(hook)
 
 
 def _can_pack() -> bool:

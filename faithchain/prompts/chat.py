@@ -42,7 +42,7 @@ def _system(scene: Scene) -> str:
             scene.instruction
             or f"{READING_INSTRUCTION.capitalize()} Go only by {source}, even where you remember "
             "otherwise. If passages disagree, give each version. If they answer only in part, "
-            "say what is missing."
+            "say what is missing. Answer concisely and in the language of the question."
         )
     return "\n\n".join([*parts, scene.system] if scene.system else parts)
 
@@ -53,16 +53,13 @@ def _message(scene: Scene, turn: Turn, background: list[str], request: str) -> H
 
 
 def _request(scene: Scene, turn: Turn, task: Task, lettered: bool) -> str:
-    if scene.has_narrator:
-        source = f" in {scene.narrator}'s opinion"
-    else:
-        source = " based on the given text" * (scene.style == "attributed")
+    source = " based on the text above" * (scene.has_narrator or scene.style == "attributed")
     if turn.options:
+        source = f" in {scene.narrator}'s opinion" if scene.has_narrator else source
         closing = "" if lettered else "\nReply with one choice only."
         return f"Answer{source}.\n{turn.menu(lettered=lettered)}{closing}"
-    request = f"Answer{source}, concisely and in the language of the question."
-    if scene.has_narrator:
-        request += f" Do not mention {scene.narrator}."
+    # Asked for the narrator's opinion in free form, small models quote him, or name him.
+    request = f"Answer the question{source}."
     if task == "answer or refuse":
         request += f" If the text does not say, reply only: {as_text(scene.refusal)}"
     return request

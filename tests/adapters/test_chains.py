@@ -93,7 +93,7 @@ def test_document_formatting_and_variable_names_carry_over(openai, provider):
 
 
 def test_a_prompt_without_the_documents_is_an_error(openai):
-    with pytest.raises(UsageError, match="needs a {context}"):
+    with pytest.raises(UsageError, match=r"needs a \{context\}"):
         create_faithful_documents_chain(openai(), PromptTemplate.from_template("{input}"))
 
 

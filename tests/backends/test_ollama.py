@@ -42,7 +42,8 @@ def test_a_long_context_is_read_within_the_window(ollama):
     llm, events = ChatOllama(model="smol", base_url=ollama, num_ctx=640, num_predict=40), Events()
     values = {**OFFICE, "context": [*FILLER[:8], OFFICE["context"]]}
     answer = AbstainingQAChain(llm, threshold=1).invoke(values, {"callbacks": [events]})
-    assert (answer.narrowed, answer.evidence[0].document) == (True, 8)
+    assert answer.narrowed
+    assert OFFICE["context"] in events.prompts[-1]
     assert max(map(len, events.prompts)) < 640 * 4
 
 

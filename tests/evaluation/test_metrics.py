@@ -10,11 +10,17 @@ from faithchain.examples import Example
 def records(*rows, **item):
     return [
         Record(
-            key="", model="m", method="x", index=index, text=text, abstained=text == "idk", p_idk=p_idk,
+            key="",
+            model="m",
+            method="x",
+            index=index,
+            text=text,
+            abstained=text == "idk",
+            p_idk=p_idk,
             item=Example(question="q", context=["c"], answers=[gold] if gold else [], **item),
         )
         for index, (text, gold, p_idk) in enumerate(rows)
-    ]  # fmt: skip
+    ]
 
 
 def figures(kind, rows):

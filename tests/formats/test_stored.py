@@ -1,0 +1,37 @@
+"""Files as each released format wrote them. Add a sample for a new version; never change one."""
+
+import shutil
+from pathlib import Path
+
+from langchain_core.embeddings import DeterministicFakeEmbedding
+
+from faithchain import AbstainingQAChain, CounterfactualExampleSelector
+from faithchain.evaluation.log import Log
+from faithchain.evaluation.report import summarise
+
+HERE = Path(__file__).parent
+
+
+def test_calibration_v1(openai):
+    chain = AbstainingQAChain(openai(), calibration=HERE / "calibration-v1.json")
+    answer = chain.invoke({"question": "Who sang?", "context": "Bosco sang."})
+    assert (answer.calibrated, answer.abstained) == (True, False)
+    assert chain.reader.judge.calibration.bound.max_error == 0.2
+
+
+def test_run_log_v1():
+    path = HERE / "run-v1.jsonl"
+    rows = summarise(Log.read(path), path).rows
+    assert [(row.method, row.metrics["All"].value) for row in rows] == [
+        ("ordinary", 50),
+        ("faithchain", 100),
+    ]
+
+
+def test_example_store_v1(tmp_path):
+    shutil.unpack_archive(HERE / "examples-v1.zip", tmp_path)
+    selector = CounterfactualExampleSelector(
+        DeterministicFakeEmbedding(size=4), persist_directory=tmp_path
+    )
+    selected = selector.select_examples({"question": "Who?"})
+    assert {each["answer"] for each in selected} == {"Bosco", "I don't know"}
