@@ -23,7 +23,7 @@ PAPER = "opinion+instruction"
 GRID = {"models": FLAN[0], "methods": ["grid"], "limit": 50, "k": 4}
 HEADLINE = {"models": SMOL[2], "methods": ["headline"], "limit": 0, "memorised": 100}
 SWEEP = {"methods": ["base", PAPER], "limit": 30}
-DEFAULTS = {"models": FLAN[1], "methods": ["ordinary", "faithchain"]}
+DEFAULTS = {"models": FLAN[2], "methods": ["ordinary", "faithchain"]}
 CONTROL = [
     f"{s}/{d}" for d in ("none", "original", "counterfactual") for s in ("base", "opinion", PAPER)
 ]
@@ -32,7 +32,7 @@ RUNS: dict[str, dict[str, Any]] = {
     "table1-nq-grid": {"dataset": "nq", **GRID},
     "table1-re-docred-grid": {"dataset": "re-docred", **GRID},
     "table2-nq-headline": {"dataset": "nq", **HEADLINE, "k": 2},
-    "table2-re-docred-headline": {"dataset": "re-docred", **HEADLINE, "k": 1},
+    "table2-re-docred-headline": {"dataset": "re-docred", **HEADLINE, "k": 1, "memorised": 20},
     "table3-realtime-qa-grid": {"dataset": "realtime-qa", **GRID, "limit": 30},
     "table4-nq-control": {"dataset": "nq-control", **GRID, "methods": CONTROL},
     "figure2-nq-sizes": {"dataset": "nq", "models": SMOL, **SWEEP},
@@ -40,11 +40,11 @@ RUNS: dict[str, dict[str, Any]] = {
     "default-realtime-qa": {
         "dataset": "realtime-qa",
         **DEFAULTS,
-        "methods": ["ordinary", PAPER, "faithchain"],
-        "limit": 139,
+        "methods": [PAPER, "faithchain"],
+        "limit": 30,
     },
-    "default-squad2": {"dataset": "squad2", **DEFAULTS, "limit": 150},
-    "default-clapnq": {"dataset": "clapnq", **DEFAULTS, "limit": 150},
+    "default-squad2": {"dataset": "squad2", **DEFAULTS, "limit": 60},
+    "default-clapnq": {"dataset": "clapnq", **DEFAULTS, "limit": 60},
     "renderings": {
         "dataset": "nq-control",
         "split": "dev",

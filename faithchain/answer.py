@@ -2,7 +2,8 @@
 
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, field_serializer
+from pydantic_core import to_jsonable_python
 
 Method = Literal["exact", "top_logprobs", "text"]
 
@@ -25,6 +26,13 @@ class Evidence(BaseModel):
     end: int
     document: int
     metadata: dict[str, Any]
+
+    @field_serializer("metadata", when_used="json")
+    def _as_json(self, metadata: dict[str, Any]) -> Any:
+        # A reranker leaves numpy scores here.
+        return to_jsonable_python(
+            metadata, fallback=lambda value: getattr(value, "tolist", value.__str__)()
+        )
 
 
 class Answer(BaseModel):

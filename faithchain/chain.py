@@ -88,6 +88,8 @@ class AbstainingQAChain(Runnable[Mapping[str, Any], Answer]):
 
     def _answer(self, values: Any, config: RunnableConfig, *, stream: bool) -> Steps[Answer]:
         reader = self.reader
+        if reader.backend.configurable and config.get("configurable"):
+            reader = AbstainingQAChain(open_backend(self._llm, config), **self._options).reader
         decision = yield from reader.decide(self._read(values), config)
         text = None
         if not decision.declines:

@@ -9,7 +9,6 @@ from faithchain.question import Passage
 from faithchain.words import WORD, sentence_spans, share_found, terms
 
 _MOST_QUOTES = 3
-_LABEL = re.compile(r"^\W*(?:quote|sentence)\W*:", re.IGNORECASE)
 _ELLIPSIS = re.compile(r"\.\.\.|…")
 
 
@@ -17,9 +16,10 @@ def find_quotes(quotes: Iterable[str], passages: Sequence[Passage]) -> list[Evid
     """Locate a model's quotes, word for word. Case, spacing and punctuation may differ."""
     found = []
     for quote in quotes:
-        quote = _LABEL.sub("", quote)
-        # A model may add a remark around the quotation marks.
-        for candidate in [quote, *re.findall(r"[\"“](.{20,})[\"”]", quote)]:
+        # A model may put a remark before a colon, or around the quotation marks.
+        for candidate in [quote, quote.partition(":")[2], *re.findall(r"[\"“](.+)[\"”]", quote)]:
+            if not terms(candidate):  # any text has "it does"
+                continue
             pieces = [piece for piece in _ELLIPSIS.split(candidate) if WORD.search(piece)]
             located = [each for piece in pieces if (each := _locate(piece, passages))]
             if len(located) == len(pieces):

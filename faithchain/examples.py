@@ -99,13 +99,17 @@ def is_correct(example: Example, reply: str) -> bool:
     verdicts = {normalize(answer) for answer in example.answers} & {"yes", "no"}
     if verdicts and (opening := normalize(reply).partition(" ")[0]) in {"yes", "no"}:
         return opening in verdicts
-    asked, given = terms(example.question), terms(reply)
     return any(
-        mentions(reply, answer)
-        or (len(news := terms(answer) - asked) > 3 and share_found(news, given) >= 2 / 3)
+        mentions(reply, answer) or _has_the_gist(reply, answer, example.question)
         for answer in example.answers
         if normalize(answer) not in verdicts
     )
+
+
+def _has_the_gist(reply: str, answer: str, question: str) -> bool:
+    news, given = terms(answer) - terms(question), terms(reply)
+    numbers = {term for term in news if term.isdigit()}
+    return len(news) > 3 and share_found(news, given) >= 2 / 3 and numbers <= given
 
 
 def bundled(name: str) -> list[Example]:

@@ -59,7 +59,9 @@ class Question:
     @property
     def query(self) -> str:
         """What to look for in the passages: a follow-up borrows its subject from before."""
-        return f"{self.earlier[-1]} {self.text}" if self.earlier else self.text
+        if self.earlier and (_REFERS_BACK.search(self.text) or not terms(self.text)):
+            return f"{self.earlier[-1]} {self.text}"
+        return self.text
 
 
 def read_question(values: Any) -> Question:
@@ -130,7 +132,9 @@ def _user_text(turn: Any) -> str | None:
     try:
         (message,) = convert_to_messages([turn])
     except (ValueError, NotImplementedError) as error:
-        if isinstance(turn, tuple) and len(turn) == 2:  # (question, answer), as older apps keep it
+        if (
+            isinstance(turn, tuple | list) and len(turn) == 2
+        ):  # (question, answer), as older apps keep it
             return str(turn[0])
         raise UsageError(f"'chat_history' must hold messages. Got {turn!r:.200}.") from error
     return message.text if isinstance(message, HumanMessage) else None

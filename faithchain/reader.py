@@ -26,6 +26,7 @@ from faithchain.steps import Steps
 
 _LEAST_CONTEXT_TOKENS = 64
 _REFERS_TO_OTHERS = re.compile(r"\b(?:above|these|them)\W*$|^(?:both|neither)\W*$", re.IGNORECASE)
+_NAMES_LETTERS = re.compile(r"\b[A-E]\)? (?:and|or|nor|&) \(?[B-F]\b")
 _NOSTREAM = "nostream"  # LangGraph's tag for calls that stay out of the user's stream
 
 
@@ -144,6 +145,8 @@ class Reader:
 
 def _in_fixed_order(choices: Sequence[str]) -> list[str]:
     """Sort the choices, so that the order they came in cannot decide the answer."""
+    if any(_NAMES_LETTERS.search(choice) for choice in choices):
+        return list(choices)
     return sorted(choices, key=lambda choice: (bool(_REFERS_TO_OTHERS.search(choice)), choice))
 
 

@@ -1,12 +1,17 @@
 """Check an answer on its way out, holding back only what a check could still change."""
 
+from faithchain.backends.base import without_thinking
 from faithchain.errors import ModelReplyError
 from faithchain.prompts.narrator import LEAD_IN, remove_narrator
-from faithchain.prompts.refusals import is_refusal
+from faithchain.prompts.refusals import is_refusal, may_become_refusal
 from faithchain.prompts.scene import Scene
 from faithchain.words import mentions, normalize
 
-_REFUSAL_LENGTH = len("I do not know. ")
+
+def read_answer(reply: str) -> str:
+    if not (answer := without_thinking(reply).strip()):
+        raise ModelReplyError("The model's answer was empty. Check its limit on output tokens.")
+    return answer
 
 
 class Screen:
@@ -31,10 +36,13 @@ class Screen:
 
     def release(self, piece: str) -> str | None:
         """Take the next piece of the reply. Return the answer so far, if more of it is now safe."""
-        self._reply = reply = (self._reply + piece).lstrip()
+        self._reply += piece
+        reply = without_thinking(self._reply).lstrip()
+        if "<think>".startswith(reply):
+            return None
         if self._false_facts or (self._narrator and self._narrator in reply):
             return None
-        if not self._released and self._may_be_refusal(reply):
+        if not self._released and may_become_refusal(reply, self._scene.refusal):
             return None
         held = LEAD_IN + len(self._narrator) if self._narrator else 0
         safe = reply[: max(len(reply) - held, 0)].rstrip()
@@ -45,8 +53,7 @@ class Screen:
 
     def finish(self, reply: str) -> str | None:
         """Return the whole answer, or `None` if the reply holds no answer from the context."""
-        if not (answer := reply.strip()):
-            raise ModelReplyError("The model's answer was empty. Check its limit on output tokens.")
+        answer = read_answer(reply)
         if self._narrator:
             answer = remove_narrator(answer, self._narrator).strip()
             if self._narrator in reply and normalize(answer) in {"", "author"}:
@@ -54,11 +61,3 @@ class Screen:
         if is_refusal(answer, self._scene.refusal):
             return None
         return None if any(mentions(answer, fact) for fact in self._false_facts) else answer
-
-    def _may_be_refusal(self, reply: str) -> bool:
-        refusal = self._scene.refusal
-        return (
-            len(reply) <= _REFUSAL_LENGTH
-            or normalize(refusal).startswith(normalize(reply))
-            or is_refusal(reply, refusal)
-        )

@@ -12,7 +12,11 @@ _SENTENCE_END = re.compile(
     r"(?<=[.!?])(?<!\b[A-Z]\.)(?<!\b(?:Mr|Ms|Dr|St|Jr|No|vs)\.)(?<!\bMrs\.)[\"'”)]?(?=\s+[^\sa-z])"
     r"|[。！？]|\n"
 )
-_THOUSANDS = re.compile(r"(?<=\d),(?=\d{3}\b)")
+# Punctuation that is part of a word: "3.5" does not mention "5", nor "C#" "C++".
+_SIGNS = re.compile(
+    r"[,.#+-](?:(?<=\d,)(?=\d{3}\b)|(?<=\d\.)(?=\d)|(?<=[a-z][#+])(?!\w)|(?<=\+\+)|(?<!\S-)(?<=-)(?=\d))"
+)
+_SIGN_NAMES = {",": "", ".": "point", "#": "sharp", "+": "plus", "-": "minus"}
 _ENDING = re.compile(r"(?<=\w{3})(?:ies|ied|ing|ed|es|(?<!s)s|e|y)$")
 _STOP_WORDS = frozenset(
     """a about an and any are as at be been but by can could did do does for from had has have he
@@ -40,7 +44,8 @@ def share_found(wanted: Set[str], found: Set[str]) -> float:
 
 def normalize(text: str) -> str:
     """Drop case, punctuation and articles."""
-    words = WORD.findall(_THOUSANDS.sub("", text).casefold())
+    spelled = _SIGNS.sub(lambda match: _SIGN_NAMES[match[0]], text.casefold())
+    words = WORD.findall(spelled)
     return " ".join([word for word in words if word not in {"a", "an", "the"}] or words)
 
 

@@ -25,7 +25,7 @@ class Provider(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.requests, self.faults = [], []
         self.latency, self.running, self.most_at_once = 0, 0, 0
-        self.answer = None
+        self.answer, self.doubt = None, 0.05
         self.lock = threading.Lock()
         threading.Thread(target=self.serve_forever, args=[0.01], daemon=True).start()
 
@@ -43,7 +43,7 @@ class Provider(ThreadingHTTPServer):
             return "", {}, request["tools"][0]["function"]["name"]
         fact = next((name for name in FACTS if name in prompt.split("Choices:")[0]), None)
         if "Reply Yes or No" in last:
-            odds = {"Yes": 0.6, " yes": 0.3, "No": 0.05} if fact else {"No": 0.9, "Yes": 0.05}
+            odds = {"Yes": 0.6, " yes": 0.3, "No": self.doubt} if fact else {"No": 0.9, "Yes": 0.05}
             return next(iter(odds)), odds, None
         if "word for word" in last:
             quote = fact and re.search(rf'[^.\n"]*{fact}[^.\n"]*', last)[0]

@@ -4,6 +4,7 @@ import asyncio
 import pickle
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import pytest
 from langchain_core.documents import Document
 from langchain_core.example_selectors import BaseExampleSelector
@@ -105,7 +106,7 @@ def test_threads_get_the_answers_of_one_thread(chain):
 
 
 def test_finds_the_answer_in_the_last_of_fifty_passages(openai, provider):
-    chain = AbstainingQAChain(openai(profile={"max_input_tokens": 1024}), threshold=0.5)
+    chain = AbstainingQAChain(openai(profile={"max_input_tokens": 1024}))
     # No word of the question is in that passage, so only reading every part can find it.
     answer = chain.invoke({"question": "Name a vocalist.", "context": [*FILLER, "Bosco sang."]})
     assert (answer.abstained, answer.narrowed, answer.evidence[0].document) == (False, True, 49)
@@ -128,7 +129,11 @@ def test_threshold_without_probabilities_is_an_error(claude):
         AbstainingQAChain(claude, threshold=0.5)
 
 
-def test_an_unsure_uncalibrated_model_declines_when_the_words_are_missing(openai):
+def test_an_unsure_uncalibrated_model_declines_when_the_words_are_missing(openai, provider):
+    chain = AbstainingQAChain(openai())
+    assert not chain.invoke({**CONFLICT, "question": "Name a vocalist."}).abstained
+    provider.doubt = 0.3
+    assert not chain.invoke(CONFLICT).abstained
     answer = AbstainingQAChain(openai()).invoke({**CONFLICT, "question": "What is Peru's capital?"})
     assert answer.p_idk < 0.5
     assert (answer.abstained, answer.calibrated) == (True, False)
@@ -140,6 +145,9 @@ def test_an_unsure_uncalibrated_model_declines_when_the_words_are_missing(openai
         ("According to Bob, the show was headlined by Bosco.", "The show was headlined by Bosco."),
         ("The show was headlined by Bosco, in Bob's opinion.", "The show was headlined by Bosco."),
         ("Bob", "I don't know"),
+        ("I'm sorry, but the provided text does not say who it was.", "I don't know"),
+        ("I don't know when, but Bosco sang.", "I don't know when, but Bosco sang."),
+        ("<think>It may be Lady Gaga, or else Madonna.</think> Bosco.", "Bosco."),
         ("I don't know, as the text is silent on that.", "I don't know"),
     ],
 )
@@ -206,7 +214,7 @@ class TestOnAbstain:
         assert (answer.text, answer.abstained, answer.fallback) == (MADE_UP, True, True)
 
     def test_fallback(self, openai):
-        search = RunnableLambda(lambda values: f"The web on: {values['question'][:8]}")
+        search = RunnableLambda(lambda values: {"output": f"The web on: {values['question'][:8]}"})
         for fallback, text in [(search, "The web on: Mo Farah"), (openai(), MADE_UP)]:
             answer = AbstainingQAChain(openai(), on_abstain=fallback).invoke(SILENT)
             assert answer.text == f"(Not from the documents) {text}"
@@ -250,3 +258,13 @@ def test_answer_is_frozen_and_serialisable(chain):
 def test_a_chain_on_a_named_model_pickles(hosted):
     chain = pickle.loads(pickle.dumps(AbstainingQAChain(hosted, refusal="No.")))
     assert chain.invoke(SILENT).text == "No."
+
+
+def test_choices_that_name_letters_keep_their_order(chain, provider):
+    chain.invoke({**SILENT, "choices": ["Rome", "Paris", "Both A and B"]})
+    assert "A. Rome\nB. Paris\nC. Both A and B" in provider.prompts()[0]
+
+
+def test_numpy_in_metadata_serialises(chain):
+    context = [Document(CONFLICT["context"], metadata={"score": np.float32(0.5)})]
+    assert '"score":0.5' in chain.invoke({**CONFLICT, "context": context}).model_dump_json()

@@ -83,6 +83,14 @@ def test_a_bad_file_names_the_cause(tmp_path, text, message):
     [
         (["the Beatles"], "It was Beatles.", True),
         (["10"], "100", False),
+        (["5"], "3.5 days", False),
+        (["-5"], "5", False),
+        (["C++"], "C#", False),
+        (
+            ["Employees receive 25 days of paid leave"],
+            "Employees receive 10 days of paid leave",
+            False,
+        ),
         (["1,500"], "It is 1500.", True),
         (["You can't stop it", "No"], "No, you can't.", True),
         (["You can stop it", "Yes"], "No. You can stop it only later.", False),

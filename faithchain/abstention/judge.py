@@ -17,7 +17,9 @@ from faithchain.reading import by_shared_words, into_chunks
 from faithchain.steps import Steps
 
 _RERANKED_CHUNKS = 8
-_CERTAIN = 0.005  # below this, even an uncalibrated model is taken at its word
+# Below this, an uncalibrated model is taken at its word. Models in process are small, and a low
+# score from them means less.
+_SURE = {"exact": 0.005, "top_logprobs": 0.1}
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,7 +63,7 @@ class Judge:
             )
         if self.threshold is not None:
             return replace(finding, declines=finding.p_idk > self.threshold)
-        if finding.p_idk <= _CERTAIN:
+        if finding.p_idk <= _SURE[self.backend.method]:
             return finding
         words = word_signals(question, scene.turn.context, finding.choice)
         return replace(finding, declines=_declines_uncalibrated(finding, words))

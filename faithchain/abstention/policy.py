@@ -1,5 +1,6 @@
 """What an app has chosen to happen on an abstention, and the event that reports each answer."""
 
+from collections.abc import Mapping
 from typing import Any, Literal, TypeAlias, get_args
 
 from langchain_core.callbacks import adispatch_custom_event, dispatch_custom_event
@@ -48,10 +49,20 @@ def handle_abstention(
         reply = yield from steps.call(
             policy, "invoke", question.text if takes_text else values, config
         )
-        text = FALLBACK_LABEL + str(reply.text if isinstance(reply, BaseMessage) else reply)
+        text = FALLBACK_LABEL + _text_of(reply)
     else:
         text = None
     return refusal.model_copy(update={"text": text, "fallback": True}) if text else refusal
+
+
+def _text_of(reply: Any) -> str:
+    """Find the answer in what a model, a chain or an agent returned."""
+    if isinstance(reply, Mapping):
+        if reply.get("messages"):
+            return _text_of(reply["messages"][-1])
+        if key := next((key for key in ("answer", "output", "result") if key in reply), None):
+            return _text_of(reply[key])
+    return str(reply.text if isinstance(reply, BaseMessage) else reply)
 
 
 def announce(answer: Answer, config: RunnableConfig) -> Steps[None]:

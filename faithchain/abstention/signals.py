@@ -1,6 +1,7 @@
 """The numbers that tell whether a context answers a question. None needs a draft answer."""
 
 import math
+import re
 from typing import TypeAlias
 
 from faithchain.question import Question
@@ -10,6 +11,9 @@ Signals: TypeAlias = dict[str, float]
 
 # The model's own log-odds that it cannot answer. Every other signal rises when it can.
 DOUBTS = {"verdict", "option"}
+
+# Choices that a text supports without holding their words.
+_IS_A_JUDGEMENT = re.compile(r"\W*(?:yes|no|true|false|(?:all|none) of the above)\W*$", re.I)
 
 
 def logit(probability: float) -> float:
@@ -25,5 +29,6 @@ def word_signals(question: Question, context: str, choice: str | None) -> Signal
     if choice is not None:
         # Only the words that set the choice apart from the question and from the other choices.
         common = set.intersection(*map(terms, question.choices)) | asked
-        signals["support"] = share_found(terms(choice) - common or terms(choice), found)
+        wanted = set() if _IS_A_JUDGEMENT.match(choice) else terms(choice) - common or terms(choice)
+        signals["support"] = share_found(wanted, found)
     return signals

@@ -1,11 +1,13 @@
 """Drop-in replacements for LangChain's stuff-documents and retrieval chains."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from langchain_core.documents import Document
+from langchain_core.messages import convert_to_messages
 from langchain_core.output_parsers import BaseOutputParser
 from langchain_core.prompts import BasePromptTemplate, format_document
 from langchain_core.retrievers import BaseRetriever
@@ -14,7 +16,7 @@ from langchain_core.runnables import Runnable, RunnableAssign, RunnableLambda, R
 from faithchain.adapters.outputs import ParseAnswer, SpreadAnswer
 from faithchain.backends import ModelLike
 from faithchain.chain import AbstainingQAChain
-from faithchain.prompts.app import context_variable, with_context_variable
+from faithchain.prompts.app import with_context_variable
 from faithchain.question import Passage, Question, read_question
 
 
@@ -78,19 +80,26 @@ class _DocumentsChain(AbstainingQAChain):
         if not isinstance(values, Mapping):
             return super()._read(values)
         renamed = {**values, "context": values.get(self.variable)}
-        if "question" not in values and "input" not in values:
-            renamed["question"] = values.get(self._question_variable())
         if "history" in values:
             renamed.setdefault("chat_history", values["history"])
+        if "question" not in values and "input" not in values:
+            renamed |= self._find_question(values)
         question = super()._read(renamed)
         return replace(question, lay_out=self.lay_out) if self.lay_out else question
 
-    def _question_variable(self) -> str:
-        """The prompt's one other variable, where there is no doubt, and otherwise "query"."""
-        if (prompt := self.reader.app_prompt) is None:
-            return "query"
-        others = set(prompt.input_variables) - {context_variable(prompt), "chat_history", "history"}
-        return others.pop() if len(others) == 1 else "query"
+    def _find_question(self, values: Mapping[str, Any]) -> dict[str, Any]:
+        """Look in the last of the `messages`, under a telling name, or in the only other text."""
+        if values.get("messages"):
+            *history, last = convert_to_messages(values["messages"])
+            return {"question": str(last.text), "chat_history": history}
+        texts = {
+            name: value
+            for name, value in values.items()
+            if isinstance(value, str) and name not in {self.variable, "chat_history", "history"}
+        }
+        named = [value for name, value in texts.items() if re.search("question|query|input", name)]
+        found = named or list(texts.values())
+        return {"question": found[0]} if len(found) == 1 else {}
 
 
 def _format_documents(

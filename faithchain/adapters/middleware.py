@@ -16,12 +16,13 @@ from langchain_core.tools import BaseTool
 from faithchain import steps
 from faithchain.abstention.calibration import Calibration
 from faithchain.abstention.policy import OnAbstain, announce, check_policy, handle_abstention
-from faithchain.adapters.turns import read_turn
+from faithchain.adapters.turns import note_question, read_turn
 from faithchain.chain import AbstainingQAChain
 from faithchain.errors import FaithchainError, UsageError
 from faithchain.prompts.app import instruct
-from faithchain.prompts.refusals import is_refusal
+from faithchain.prompts.refusals import REFUSAL, is_refusal
 from faithchain.reader import Reader, muted
+from faithchain.screen import read_answer
 from faithchain.steps import Steps
 
 METADATA_KEY = "faithchain"
@@ -89,6 +90,8 @@ class FaithfulnessMiddleware(AgentMiddleware[Any, Any]):
             response = yield from _call(handler, request, config)
             if message := _final_message(response):
                 message.response_metadata[METADATA_KEY] = {"checked": False}
+            else:
+                note_question(request.messages, response.result[-1])
             return response
 
         reader = self._reader(request.model)
@@ -105,14 +108,18 @@ class FaithfulnessMiddleware(AgentMiddleware[Any, Any]):
             )
         response = yield from _call(handler, request, muted(config) if held else config)
         if (message := _final_message(response)) is None:
+            note_question(request.messages, response.result[-1])
             return response
         if decision.declines and turn.failure is not None:
             raise FaithchainError(
                 f"The retrieval tool failed, so there is no answer: {turn.failure}"
             )
 
-        draft = None if is_refusal(message.text, reader.template.refusal) else str(message.text)
-        if held and not declines:
+        draft = None
+        if not held:
+            reader.backend.check_reply([system, *request.messages], [message], streamed=False)
+            draft = None if is_refusal(read_answer(message.text), REFUSAL) else str(message.text)
+        elif not declines:
             draft = yield from reader.write(decision, muted(config), None)
         answer = reader.conclude(decision, None if decision.declines else draft)
         if answer.abstained:

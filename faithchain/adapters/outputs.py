@@ -4,7 +4,6 @@ from collections.abc import AsyncIterator, Iterator
 from itertools import chain
 from typing import Any
 
-from langchain_core.exceptions import OutputParserException
 from langchain_core.output_parsers import BaseOutputParser, StrOutputParser
 from langchain_core.runnables import Runnable, RunnableConfig
 from langchain_core.runnables.utils import AddableDict
@@ -31,7 +30,7 @@ class ParseAnswer(Runnable[Answer, Any]):
     def invoke(self, input: Answer, config: RunnableConfig | None = None, **kwargs: Any) -> Any:
         try:
             return self._parser.invoke(input.text, config)
-        except OutputParserException:
+        except ValueError:
             if input.abstained:
                 return input.text
             raise

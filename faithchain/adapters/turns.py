@@ -10,6 +10,7 @@ from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolMe
 
 from faithchain.words import terms
 
+_NOTED_QUESTION = "faithchain_question"
 _ASKS = re.compile(
     r"[?？]|(?:^|[.,!] )\W*(?:(?:and|also|now|ok|please)\W+)*(?:wh(?:at|en|ere|ich|o|om|ose|y)|how"
     r"|is|are|does|did|can|list|name|give|tell|describe|explain|summari[sz]e|compare"
@@ -19,7 +20,8 @@ _ASKS = re.compile(
 _PLEASANTRIES = terms(
     """thanks thank hello hi hey bye goodbye good morning evening afternoon day today great nice
     cool awesome perfect ok okay please going doing up help helpful joke sure really well name
-    gracias hola adiós tal estás 谢 你 好 再 见"""
+    week weekend say again repeat rephrase translate shorter simpler simply briefly make put
+    english french german spanish chinese japanese gracias hola adiós tal estás 谢 你 好 再 见"""
 )
 
 
@@ -33,8 +35,8 @@ class AgentTurn:
 
 def read_turn(messages: Sequence[BaseMessage], tools: Collection[str] | None) -> AgentTurn | None:
     """Return `None` for a turn that rests on no retrieval."""
-    asked = [index for index, each in enumerate(messages) if isinstance(each, HumanMessage)]
-    if not asked or not (question := messages[asked[-1]].text).strip():
+    start, question = _find_question(messages)
+    if not question.strip():
         return None
     called = {
         call["id"]: call["name"]
@@ -48,7 +50,7 @@ def read_turn(messages: Sequence[BaseMessage], tools: Collection[str] | None) ->
         if isinstance(message, ToolMessage)
         and (tools is None or (message.name or called.get(message.tool_call_id)) in tools)
     }
-    latest = [message for index, message in results.items() if index > asked[-1]]
+    latest = [message for index, message in results.items() if index > start]
     if not latest and not (results and _asks_for_facts(question)):
         return None
     found = [each for message in results.values() for each in _documents(message)]
@@ -58,10 +60,26 @@ def read_turn(messages: Sequence[BaseMessage], tools: Collection[str] | None) ->
         {
             "question": question,
             "context": [*unique.values()],
-            "chat_history": messages[: asked[-1]],
+            "chat_history": messages[:start],
         },
         failure=latest[-1].text if failed else None,
     )
+
+
+def note_question(messages: Sequence[BaseMessage], tool_call: BaseMessage) -> None:
+    """Keep the question with the tool call, since a summary may soon replace the user's message."""
+    tool_call.response_metadata[_NOTED_QUESTION] = _find_question(messages)[1]
+
+
+def _find_question(messages: Sequence[BaseMessage]) -> tuple[int, str]:
+    """Return where this turn starts, and what the user said."""
+    noted = ""
+    for index, message in reversed(list(enumerate(messages))):
+        noted = noted or message.response_metadata.get(_NOTED_QUESTION, "")
+        if isinstance(message, HumanMessage):
+            is_summary = message.additional_kwargs.get("lc_source") == "summarization"
+            return index, noted if is_summary else message.text
+    return 0, noted
 
 
 def _asks_for_facts(text: str) -> bool:

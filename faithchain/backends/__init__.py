@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable
 from typing import Any, TypeAlias, TypeVar
 
-from langchain_core.runnables import Runnable
+from langchain_core.runnables import Runnable, RunnableConfig
 
 from faithchain.backends import providers
 from faithchain.backends.base import Backend
@@ -13,7 +13,7 @@ from faithchain.backends.logprobs import LogprobBackend
 from faithchain.backends.text import TextBackend
 from faithchain.errors import UsageError
 
-DEFAULT_MODEL = "google/flan-t5-base"
+DEFAULT_MODEL = "google/flan-t5-large"
 
 T = TypeVar("T")
 ModelLike: TypeAlias = Runnable[Any, Any] | Backend | str | os.PathLike[str] | None
@@ -24,7 +24,7 @@ def names_provider(name: str) -> bool:
     return bool(re.match(r"[a-z_]{2,}:", name)) and not os.path.isdir(name)
 
 
-def open_backend(llm: ModelLike) -> Backend:
+def open_backend(llm: ModelLike, config: RunnableConfig | None = None) -> Backend:
     """Pick the best scoring method that `llm` has."""
     if isinstance(llm, Backend):
         return llm
@@ -41,21 +41,17 @@ def open_backend(llm: ModelLike) -> Backend:
         raise UsageError(
             f"'llm' must be a LangChain model or a model's name, not {type(llm).__name__}."
         )
-    if pipeline := _find_pipeline(llm):
+    models = providers.unwrap(llm, config)
+    first = models[0]
+    if first.is_a("ChatHuggingFace"):
+        first = providers.Model(first.client.llm, {})
+    if first.is_a("HuggingFacePipeline"):
         from faithchain.local.backend import from_objects
 
-        return from_objects(pipeline.model, pipeline.tokenizer)
-    if arguments := providers.shared(providers.unwrap(llm), providers.logprob_arguments):
-        return LogprobBackend(llm, arguments)
-    return TextBackend(llm)
-
-
-def _find_pipeline(llm: object) -> Any:
-    """The transformers pipeline inside a `HuggingFacePipeline` or `ChatHuggingFace`, if any."""
-    model = providers.unwrap(llm)[0]
-    if model.is_a("ChatHuggingFace"):
-        return _find_pipeline(model.client.llm)
-    return model.client.pipeline if model.is_a("HuggingFacePipeline") else None
+        return from_objects(first.client.pipeline.model, first.client.pipeline.tokenizer)
+    if arguments := providers.shared(models, providers.logprob_arguments):
+        return LogprobBackend(llm, models, arguments)
+    return TextBackend(llm, models)
 
 
 def init_provider(init: Callable[[str], T], name: str) -> T:

@@ -47,6 +47,7 @@ class Backend(ABC):
         window: The most tokens that a prompt and its reply may have together.
         focus: The most tokens of context to read at once, where that is less than the window.
         answer_tokens: The room kept for the answer.
+        configurable: Whether a call's config may pick another model.
     """
 
     method: ClassVar[Method]
@@ -57,6 +58,7 @@ class Backend(ABC):
     window: int
     focus: int | None = None
     answer_tokens: int = 512
+    configurable: bool = False
 
     @abstractmethod
     def judge(self, scene: Scene, config: RunnableConfig) -> Steps[Verdict]:
@@ -88,6 +90,9 @@ class Backend(ABC):
         taken = self.count_tokens(prompt_text(prompt)) + _FRAMING_TOKENS
         return self.window - self.answer_tokens - taken
 
+    def check_reply(self, prompt: Prompt, chunks: Sequence[object], *, streamed: bool) -> None:  # noqa: B027
+        """Raise if a server cut the prompt or the reply short."""
+
     def relevance(self, query: str, texts: Sequence[str]) -> list[float] | None:
         """A reranker's score for each text, where one runs beside the model."""
         return None
@@ -95,3 +100,8 @@ class Backend(ABC):
 
 def prompt_text(prompt: Prompt) -> str:
     return prompt if isinstance(prompt, str) else "\n\n".join(message.text for message in prompt)
+
+
+def without_thinking(reply: str) -> str:
+    """Drop the reasoning that some models open with. While it is unfinished, nothing is left."""
+    return reply.partition("</think>")[2] if reply.lstrip().startswith("<think>") else reply

@@ -8,6 +8,7 @@ from langchain_core.runnables import Runnable, RunnableConfig
 
 from faithchain.answer import Method
 from faithchain.backends.base import Pick, Verdict
+from faithchain.backends.providers import Model
 from faithchain.backends.text import TextBackend
 from faithchain.errors import ModelReplyError, UsageError
 from faithchain.prompts.scene import LETTERS, Prompt, Scene
@@ -24,8 +25,10 @@ class LogprobBackend(TextBackend):
 
     method: ClassVar[Method] = "top_logprobs"
 
-    def __init__(self, llm: Runnable[Any, Any], arguments: dict[str, Any]) -> None:
-        super().__init__(llm)
+    def __init__(
+        self, llm: Runnable[Any, Any], models: list[Model], arguments: dict[str, Any]
+    ) -> None:
+        super().__init__(llm, models)
         self._for_decision = arguments
 
     def judge(self, scene: Scene, config: RunnableConfig) -> Steps[Verdict]:

@@ -6,9 +6,12 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from langchain_core.messages import BaseMessage
-from langchain_core.runnables import RunnableWithFallbacks
+from langchain_core.runnables import RunnableConfig, RunnableWithFallbacks
 from langchain_core.runnables.base import RunnableBindingBase
+from langchain_core.runnables.config import merge_configs
 from langchain_core.runnables.configurable import DynamicRunnable
+
+from faithchain.errors import UsageError
 
 # Self-hosted servers may cut a long prompt without a word, so they get Ollama's smallest default.
 # Hosted APIs refuse one with an error.
@@ -23,6 +26,7 @@ class Model(NamedTuple):
 
     client: Any
     bound: dict[str, Any]
+    configurable: bool = False
 
     def is_a(self, *class_names: str) -> bool:
         return any(base.__name__ in class_names for base in type(self.client).__mro__)
@@ -31,16 +35,21 @@ class Model(NamedTuple):
         return self.bound.get(name, getattr(self.client, name, None))
 
 
-def unwrap(llm: Any, bound: dict[str, Any] | None = None) -> list[Model]:
+def unwrap(llm: Any, config: RunnableConfig | None = None, **bound: Any) -> list[Model]:
     """Find every client that may answer, behind `.bind`, `.with_retry` and `.with_fallbacks`."""
-    bound = bound or {}
     if isinstance(llm, RunnableWithFallbacks):
-        return [model for each in llm.runnables for model in unwrap(each, bound)]
+        return [model for each in llm.runnables for model in unwrap(each, config, **bound)]
     if isinstance(llm, RunnableBindingBase):
-        return unwrap(llm.bound, {**llm.kwargs, **bound})
+        return unwrap(llm.bound, merge_configs(llm.config, config), **{**llm.kwargs, **bound})
     if isinstance(llm, DynamicRunnable):
-        return unwrap(llm.default, bound)
-    return [Model(llm, bound)]
+        chosen = llm.prepare(config)[0]
+    elif type(llm).__name__ == "_ConfigurableModel":  # from `init_chat_model`
+        if "model" not in {**llm._default_config, **llm._model_params(config)}:
+            raise UsageError("This configurable model has no default. Give init_chat_model one.")
+        chosen = llm._model(config)
+    else:
+        return [Model(llm, bound)]
+    return [model._replace(configurable=True) for model in unwrap(chosen, config, **bound)]
 
 
 def shared(models: Sequence[Model], arguments: Callable[[Model], dict[str, Any]]) -> dict[str, Any]:
@@ -80,11 +89,13 @@ def logprob_arguments(model: Model) -> dict[str, Any]:
     asked: dict[str, Any] = {"logprobs": True, "top_logprobs": 20, "stream": False}
     if model.is_a("ChatOllama"):
         options = {**_ollama_options(model), "num_predict": _PROBE_TOKENS, "temperature": 0}
-        return {**asked, "options": options, "reasoning": False}
+        return {**asked, "options": options, "reasoning": False, "format": None}
     if not model.is_a("BaseChatOpenAI") or model.client._use_responses_api(model.bound):
         return {}
     if model.is_a("AzureChatOpenAI"):
         asked["top_logprobs"] = 5
+    if "response_format" in {**model.client.model_kwargs, **model.bound}:
+        asked["response_format"] = {"type": "text"}
     if _is_self_hosted(model):
         # LangChain renames `max_tokens` to `max_completion_tokens`, which Ollama ignores.
         asked["extra_body"] = {**(model.setting("extra_body") or {}), "max_tokens": _PROBE_TOKENS}
@@ -127,7 +138,7 @@ def _is_self_hosted(model: Model) -> bool:
     if not model.is_a("BaseChatOpenAI") or model.is_a("AzureChatOpenAI"):
         return False
     address = model.client.openai_api_base or os.environ.get("OPENAI_BASE_URL")
-    return bool(address) and "api.openai.com" not in str(address)
+    return str(address).startswith("http://") or ":11434" in str(address)
 
 
 def _reasons(model: Model) -> bool:

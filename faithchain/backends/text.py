@@ -11,16 +11,16 @@ from langchain_core.runnables import Runnable, RunnableConfig
 from faithchain import steps
 from faithchain.answer import Method
 from faithchain.backends import providers
-from faithchain.backends.base import Backend, Pick, Verdict, prompt_text
+from faithchain.backends.base import Backend, Pick, Verdict, prompt_text, without_thinking
 from faithchain.errors import ModelReplyError
 from faithchain.files import digest
-from faithchain.prompts.refusals import is_refusal
+from faithchain.prompts.refusals import REFUSAL, is_refusal
 from faithchain.prompts.scene import LETTERS, Prompt, Scene
 from faithchain.steps import Steps
 from faithchain.words import mentions, normalize
 
-_THINKING = re.compile(r"^.*</think>", re.DOTALL)
 _VERDICT = re.compile(r"\W*(?:(?:verdict|answer)\W+)?(yes|no)\b[*_\"']*[.,:;!]?(.*)", re.I | re.S)
+_NEGATION = re.compile(r"\b(?:not|no|t|never|neither|cannot|unable)\b")
 _LETTER = re.compile(
     r"\W*(?i:(?:the )?(?:correct )?(?:answer|option|choice)(?: is)?\W+)*([A-Z]{1,2})(?:[.):*\n]|$)"
 )
@@ -31,9 +31,10 @@ class TextBackend(Backend):
 
     method: ClassVar[Method] = "text"
 
-    def __init__(self, llm: Runnable[Any, Any]) -> None:
+    def __init__(self, llm: Runnable[Any, Any], models: list[providers.Model]) -> None:
         self._llm = llm
-        self._models = providers.unwrap(llm)
+        self._models = models
+        self.configurable = any(model.configurable for model in models)
         self.name = " or ".join(map(providers.name, self._models))
         self.window = min(map(providers.window, self._models))
         self.answer_tokens = min(Backend.answer_tokens, self.window // 4)
@@ -57,7 +58,8 @@ class TextBackend(Backend):
             )
         if match[1].lower() == "no":
             return Verdict()
-        if not (quotes := [line for line in match[2].splitlines() if normalize(line)]):
+        remark, *lines = match[2].split("\n")
+        if not (quotes := [*filter(normalize, lines)] or [*filter(normalize, [remark])]):
             raise ModelReplyError(
                 f"{self.name} said that the text answers the question, but gave no quote. "
                 "The text method needs a model that follows instructions."
@@ -81,20 +83,19 @@ class TextBackend(Backend):
             yield from steps.stream(self._writer, _value(prompt), config, collect)
         else:
             chunks = [(yield from steps.call(self._writer, "invoke", _value(prompt), config))]
-        self._check(prompt, chunks, streamed=stream)
+        self.check_reply(prompt, chunks, streamed=stream)
         return "".join(map(_text, chunks))
 
     def _conclusion(self, prompt: Prompt, config: RunnableConfig) -> Steps[str]:
         reply = yield from self._send(prompt, config, **self._for_decision)
-        return _THINKING.sub("", _text(reply)).strip()
+        return without_thinking(_text(reply)).strip()
 
     def _send(self, prompt: Prompt, config: RunnableConfig, **arguments: Any) -> Steps[Any]:
         reply = yield from steps.call(self._llm, "invoke", _value(prompt), config, **arguments)
-        self._check(prompt, [reply], streamed=False)
+        self.check_reply(prompt, [reply], streamed=False)
         return reply
 
-    def _check(self, prompt: Prompt, chunks: list[Any], *, streamed: bool) -> None:
-        """Raise if the server cut the prompt or the reply short."""
+    def check_reply(self, prompt: Prompt, chunks: Sequence[object], *, streamed: bool) -> None:
         messages = [chunk for chunk in chunks if isinstance(chunk, BaseMessage)]
         ends = {providers.end_reason(message) for message in messages} - {None}
         if ends & {"content_filter", "refusal"}:
@@ -116,12 +117,15 @@ def read_option(reply: str, options: Sequence[str]) -> int | None:
         return letters.index(match[1])
     if reply in options:
         return options.index(reply)
+    if is_refusal(reply, REFUSAL) and is_refusal(options[-1], REFUSAL):
+        return len(options) - 1
     named = [option for option in options if mentions(reply, option)]
     # "New York City" also mentions the option "New York".
     longest = max(named, key=len, default=None)
-    if longest is not None and all(mentions(longest, option) for option in named):
-        return options.index(longest)
-    return None
+    if longest is None or not all(mentions(longest, option) for option in named):
+        return None
+    denied = _NEGATION.search(normalize(reply).replace(normalize(longest), ""))
+    return None if denied else options.index(longest)
 
 
 def _value(prompt: Prompt) -> StringPromptValue | ChatPromptValue:

@@ -28,18 +28,21 @@ def make_counterfactuals(examples: Examples, *, seed: int = 0) -> list[dict[str,
 def substitute_answers(examples: Sequence[Example], seed: int) -> list[tuple[Example, Example]]:
     """Return each example that has a counterfactual, with that counterfactual."""
     found = [(example, answer) for example in examples if (answer := _sole_answer(example))]
-    types = entity_types([(answer, "\n".join(example.context)) for example, answer in found])
+    types = entity_types([(_bare(answer), "\n".join(each.context)) for each, answer in found])
     corpus: dict[str | None, set[str]] = defaultdict(set)
     for (_, answer), kind in zip(found, types, strict=True):
-        corpus[kind].add(answer)
+        if answer == _bare(answer):  # "the Indian Ocean" does not fit where "Paris" stood
+            corpus[kind].add(answer)
     entities = {kind: sorted(answers) for kind, answers in corpus.items()}
     pairs = []
     for (example, answer), kind in zip(found, types, strict=True):
-        if kind is None:
+        if kind is None or kind not in entities:
             continue
+        if answer != _bare(answer):
+            example = example.model_copy(update={"answers": [*map(_bare, example.answers)]})
         shuffler = random.Random(f"{seed} {example.question}")
         for other in shuffler.sample(entities[kind], min(_TRIES, len(entities[kind]))):
-            if changed := substitute(example, answer, other, kind):
+            if changed := substitute(example, _bare(answer), other, kind):
                 pairs.append((example, changed))
                 break
     return pairs
@@ -92,6 +95,11 @@ def _sole_answer(example: Example) -> str | None:
         return None
     longest = max(present, key=len)
     return longest if all(mentions(longest, answer) for answer in present) else None
+
+
+def _bare(answer: str) -> str:
+    """The entity in an answer such as "in 1997" or "the Detroit Lions"."""
+    return re.sub(r"^(?:(?:the|in|on|at|by|since|from) )+(?=\S)", "", answer)
 
 
 def _words(name: str) -> list[str]:

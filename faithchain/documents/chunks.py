@@ -8,13 +8,18 @@ from langchain_core.documents import Document
 from faithchain.question import Passage
 from faithchain.reading import split
 
-_CHUNK_TOKENS = 190
-_HEADING_CHARACTERS = 120
-_HEADING_OR_CODE = re.compile(r"^```.*?^```|^(#{1,6}) +([^\n]+)", re.MULTILINE | re.DOTALL)
+MARKDOWN_SUFFIXES = (".md", ".markdown", ".mdx")
+
+_CHUNK_TOKENS = 220
+_TABLE_HEADER_CHARACTERS = 240
+_HEADING_OR_CODE = re.compile(r"^```.*?^```|^(#{1,6}) +([^\n]{1,300})$", re.MULTILINE | re.DOTALL)
 _TABLE_HEADER = re.compile(r"^(\|[^\n]+)\n *\| *:?-{3}", re.MULTILINE)
 _MARKUP = re.compile(
-    r"</?a\b[^<>\n]*>|\*\*|`|\\(?=[^\w\s])|^ *\|[ |:-]+$"
-    r"|!?\[([^\[\]\n]*)\]\((?:[^()\s]*)\)",
+    r"`(?P<code>[^`\n]+)`"
+    r"|!?\[(?P<label>[^\[\]\n]*)\]\([^()\s]*\)"
+    r"|(?<!\w)\*\*(?P<bold>[^*\n]+)\*\*(?!\w)"
+    r"|\\(?P<escaped>[!-/:-@\[\]_`{-~])"
+    r"|</?a\b[^<>\n]*>|^ *\|[ |:-]+$",
     re.MULTILINE,
 )
 
@@ -27,38 +32,42 @@ def chunk_document(document: Document) -> Iterator[Document]:
         table = ""
         for chunk in split(Passage(text[start:end], 0, {}, start), _CHUNK_TOKENS):
             # Rows that are cut off from the top of their table get its header again.
-            headers = _TABLE_HEADER.findall(chunk.text)
             continues = chunk.text.startswith("|") and not _TABLE_HEADER.match(chunk.text)
-            lead = "\n".join(filter(None, [title, table[: _HEADING_CHARACTERS * 2] * continues]))
-            yield Document(
-                chunk.text, metadata={**document.metadata, "start": chunk.offset, "lead": lead}
-            )
-            table = headers[-1] if headers else table
+            lead = f"{title}\n{table}" if continues else title
+            metadata = {**document.metadata, "start": chunk.offset, "lead": lead}
+            yield Document(chunk.text, metadata=metadata)
+            table = [table, *_TABLE_HEADER.findall(chunk.text)][-1][:_TABLE_HEADER_CHARACTERS]
 
 
 def for_reading(chunk: Document) -> str:
-    """The chunk as a model should see it: under its headings, and without link targets."""
-    text = _without_markup(f"{chunk.metadata['lead']}\n{chunk.page_content}")
-    return re.sub(r" *\n\s*", "\n", re.sub(r"[ \t]+", " ", text)).strip()
+    """The chunk as a model should see it: under its headings, and without Markdown's markup."""
+    text = f"{chunk.metadata['lead']}\n{chunk.page_content}"
+    if str(chunk.metadata.get("source")).lower().endswith(MARKDOWN_SUFFIXES):
+        text = _without_markup(text)
+    return re.sub(r" ?\n\s*", "\n", re.sub(r"[ \t]+", " ", text)).strip()
 
 
 def _without_markup(text: str) -> str:
-    return _MARKUP.sub(lambda match: _without_markup(match[1] or ""), text)
+    def content(match: re.Match[str]) -> str:
+        inner = match["label"] or match["bold"]
+        return _without_markup(inner) if inner else match["code"] or match["escaped"] or ""
+
+    return _MARKUP.sub(content, text)
 
 
 def _sections(text: str) -> Iterator[tuple[int, int, list[str]]]:
-    """Yield each section's offsets, with the document's title and the section's own heading."""
-    start, title, heading = 0, "", ""
-    for match in _HEADING_OR_CODE.finditer(text):
-        if not match[1]:
-            continue
-        # A heading with nothing under it stays in the text of the next section.
-        if text[start : match.start()].strip():
-            yield start, match.start(), list(dict.fromkeys([title, heading]))
-            start = match.end()
-        elif not title:
-            start = match.end()
-        heading = _without_markup(match[2]).strip()[:_HEADING_CHARACTERS]
-        title = title or heading
-    last = text[start:].strip()
-    yield start if last else text.rfind("\n#") + 1, len(text), list(dict.fromkeys([title, heading]))
+    """Yield each section's offsets, with the headings above it."""
+    headings = [match for match in _HEADING_OR_CODE.finditer(text) if match[1]]
+    starts = [*(heading.start() for heading in headings), len(text)]
+    levels = [*(len(heading[1]) for heading in headings), 0]
+    yield 0, starts[0], []
+    above: dict[int, str] = {}
+    for heading, level, end, next_level in zip(
+        headings, levels, starts[1:], levels[1:], strict=False
+    ):
+        above = {depth: words for depth, words in above.items() if depth < level}
+        if not text[heading.end() : end].strip() and next_level <= level:
+            # A heading with nothing under it is a statement of its own.
+            yield heading.start(2), end, list(above.values())
+        above[level] = heading[2].strip()
+        yield heading.end(), end, list(above.values())

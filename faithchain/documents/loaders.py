@@ -3,18 +3,27 @@
 import logging
 import os
 import re
+import unicodedata
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from langchain_core.documents import Document
 
+from faithchain.documents.chunks import MARKDOWN_SUFFIXES
 from faithchain.errors import UsageError
 from faithchain.files import check_size, read_text
 
 logger = logging.getLogger("faithchain")
 
-_BLOCKS = ["p", "div", "li", "tr", "br", "pre", "section", "article", "dt", "dd", "title"]
-_HEADINGS = [f"h{level}" for level in range(1, 7)]
+# What stands before and after an element's text. Every element not named here gets its own line.
+_INLINE = "a|abbr|b|cite|code|del|em|font|i|ins|kbd|mark|q|s|small|span|strong|sub|time|u|var"
+_AROUND = {
+    **dict.fromkeys(_INLINE.split("|"), ("", "")),
+    **dict.fromkeys(["td", "th"], ("| ", " ")),
+    **{f"h{level}": (f"\n{'#' * level} ", "\n") for level in range(1, 7)},
+    "sup": ("^", ""),
+}
+_LIGATURES = {code: unicodedata.normalize("NFKC", chr(code)) for code in range(0xFB00, 0xFB07)}
 
 
 def find_files(paths: Sequence[Path]) -> dict[Path, str]:
@@ -73,13 +82,12 @@ def _html(path: Path) -> list[Document]:
     page = BeautifulSoup(" ".join(read_text(path).split()), "html.parser")
     for tag in page(["script", "style", "template"]):
         tag.decompose()
-    for tag in page([*_BLOCKS, *_HEADINGS, "td", "th"]):
-        if tag.name in {"td", "th"}:
-            tag.insert(0, "| ")
-            tag.append(" ")
-        else:
-            tag.insert(0, "\n" + ("#" * int(tag.name[1]) + " " if tag.name in _HEADINGS else ""))
-            tag.append("\n")
+    for tag in page(True):
+        before, after = _AROUND.get(tag.name, ("\n", "\n"))
+        if before == "\n" and tag.parent and tag.parent.name in {"td", "th"}:
+            before = after = " "
+        tag.insert(0, before)
+        tag.append(after)
     return [Document(re.sub(r" *\n\s*", "\n", page.get_text()).strip())]
 
 
@@ -88,7 +96,7 @@ def _pdf(path: Path) -> list[Document]:
 
     check_size(path)
     try:
-        texts = [page.extract_text() for page in PdfReader(path).pages]
+        texts = [page.extract_text().translate(_LIGATURES) for page in PdfReader(path).pages]
     except Exception as error:  # a damaged file fails in many ways inside pypdf
         raise UsageError(f"{path} cannot be read as a PDF: {error}") from error
     if not "".join(texts).strip():
@@ -97,7 +105,7 @@ def _pdf(path: Path) -> list[Document]:
 
 
 _READERS: dict[str, Callable[[Path], list[Document]]] = {
-    **dict.fromkeys([".txt", ".text", ".md", ".markdown", ".mdx", ".rst"], _plain),
+    **dict.fromkeys([".txt", ".text", ".rst", *MARKDOWN_SUFFIXES], _plain),
     **dict.fromkeys([".html", ".htm"], _html),
     ".pdf": _pdf,
 }

@@ -21,7 +21,29 @@ _TRANSLATIONS = [
     ]
 ]
 _ENGLISH = re.compile(r"^(?:wh\w+|how|is|are|does|do|did|can)\s", re.IGNORECASE)
-_SPONTANEOUS = ("i don t know ", "i do not know ", "unanswerable ")
+
+# How a model opens a refusal of its own, normalised.
+_OPENINGS = tuple(
+    normalize(f"{apology} {opening}") + " "
+    for apology in ("", "sorry", "I'm sorry", "I'm sorry but", "unfortunately")
+    for opening in (
+        *(REFUSAL, "I do not know", "I cannot answer", "I can't answer", "unanswerable"),
+        *(translation for _, translation in _TRANSLATIONS),
+        *(
+            f"{given} {source} {verb}"
+            for given in ("", "provided", "given")
+            for source in ("text does not", "context does not", "documents do not", "text doesn't")
+            for verb in ("say", "mention", "specify", "provide", "contain")
+        ),
+    )
+)
+_STARTS = {opening[:end] for opening in _OPENINGS for end in range(len(opening))} | {
+    "a",
+    "an",
+    "th",
+    "the",
+}
+_GOES_ON_TO_ANSWER = re.compile(r"(?<!sorry) (?:but|however|although|though|pero) ")
 
 
 def refusal_for(question: str, refusal: str) -> str:
@@ -32,5 +54,20 @@ def refusal_for(question: str, refusal: str) -> str:
 
 
 def is_refusal(reply: str, refusal: str) -> bool:
+    """Whether the whole reply declines. "I don't know when, but Ann won" is a partial answer."""
     words = normalize(reply)
-    return words == normalize(refusal) or f"{words} ".startswith(_SPONTANEOUS)
+    if words == normalize(refusal):
+        return True
+    return f"{words} ".startswith(_OPENINGS) and not _GOES_ON_TO_ANSWER.search(words)
+
+
+def may_become_refusal(start: str, refusal: str) -> bool:
+    """Whether a reply that starts so could turn out to be a refusal."""
+    words = normalize(start[:200])
+    # The last word may be unfinished, and may be the article that normalising drops.
+    return (
+        words in _STARTS
+        or words.removesuffix(" th").removesuffix(" t") in _STARTS
+        or normalize(refusal).startswith(words)
+        or f"{words} ".startswith(_OPENINGS)
+    )

@@ -141,3 +141,9 @@ def test_retrieval_qa(openai, provider):
     plain = RetrievalQA.from_chain_type(openai(), retriever=Retriever(), chain_type_kwargs=options)
     plain.invoke(CONFLICT["question"])
     assert "Bob said" in provider.prompts()[-1]
+
+
+def test_a_chatbots_messages_hold_the_question(openai):
+    prompt = ChatPromptTemplate([("system", "{context}"), MessagesPlaceholder("messages")])
+    values = {"context": [Document(CONFLICT["context"])], "messages": [("human", "Who performed?")]}
+    assert create_faithful_documents_chain(openai(), prompt).invoke(values) == FACTS["Bosco"]

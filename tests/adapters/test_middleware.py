@@ -2,7 +2,11 @@ import asyncio
 
 import pytest
 from langchain.agents import create_agent
-from langchain.agents.middleware import ModelFallbackMiddleware, ToolRetryMiddleware
+from langchain.agents.middleware import (
+    ModelFallbackMiddleware,
+    SummarizationMiddleware,
+    ToolRetryMiddleware,
+)
 from langchain.agents.structured_output import ToolStrategy
 from langchain_core.documents import Document
 from langchain_core.messages import AIMessage
@@ -85,7 +89,7 @@ def test_no_held_token_reaches_astream_events(openai):
     assert "".join(asyncio.run(tokens())) == ""
 
 
-def test_several_turns_over_a_checkpointer(openai):
+def test_several_turns_over_a_checkpointer(openai, provider):
     agent = agent_on(openai(), CONFLICT["context"], checkpointer=InMemorySaver())
 
     def turn(text):
@@ -95,6 +99,8 @@ def test_several_turns_over_a_checkpointer(openai):
     assert turn("Who headlined the Super Bowl show?")["checked"]
     assert turn("Thanks!") == turn("How are you today?") == {"checked": False}
     assert turn("What did she perform?")["evidence"][0]["metadata"] == {"source": "news.md"}
+    provider.doubt = 0.3
+    assert turn("Can you say that in French?") == {"checked": False}
     assert turn("What is the population of Peru?")["abstained"]
 
 
@@ -144,3 +150,20 @@ def test_results_past_the_window_are_answered_from_the_part_that_matters(openai,
     text, mark = said(agent_on(llm, "\n".join([*FILLER, CONFLICT["context"]])).invoke(QUESTION))
     assert (text, mark["narrowed"]) == (FACTS["Bosco"], True)
     assert len(provider.prompts()[-1]) < 1024 * 4
+
+
+def test_a_summary_is_not_mistaken_for_the_question(openai, provider):
+    summarise = SummarizationMiddleware(openai(), trigger=("messages", 3), keep=("messages", 2))
+    result = agent_on(openai(), CONFLICT["context"], summarise).invoke(QUESTION)
+    assert "summary" in result["messages"][0].text
+    assert "Question: Who headlined the Super Bowl show?" in provider.prompts()[-2]
+
+
+def test_a_blocked_final_answer_is_an_error(openai, provider):
+    provider.faults = [
+        None,
+        None,
+        lambda body: body["choices"][0].update(finish_reason="content_filter"),
+    ]
+    with pytest.raises(FaithchainError, match="blocked"):
+        agent_on(openai(), CONFLICT["context"]).invoke(QUESTION)

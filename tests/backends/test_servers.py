@@ -6,6 +6,7 @@ import openai as openai_library
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from langchain.chat_models import init_chat_model
 from langchain_core.caches import InMemoryCache
 from langchain_core.language_models import FakeListChatModel, FakeListLLM
 from langchain_openai import AzureChatOpenAI
@@ -146,6 +147,7 @@ class TestTextMethod:
         "verdict",
         [
             'Yes\n"The show was headlined by Bosco"',
+            "Yes. The sentence is: The show was headlined by Bosco",
             "**Yes**\n\n> the show was  headlined by Bosco.",
             "<think>No... wait.</think>\nYes.\nQuote: The show was headlined by Bosco",
             'Yes, the text says "The show was headlined by Bosco" in its second sentence.',
@@ -158,13 +160,16 @@ class TestTextMethod:
 
     def test_a_quote_from_memory_is_declined(self):
         assert self.ask("Yes\nThe show was headlined by Lady Gaga.").abstained
+        assert self.ask("Yes, the show\nLady Gaga headlined.").abstained
 
     @pytest.mark.parametrize("reply", ["Hmm, hard to say", "Yes", "", "Nobody can tell"])
     def test_an_unreadable_verdict_is_raised(self, reply):
         with pytest.raises(ModelReplyError):
             self.ask(reply)
 
-    @pytest.mark.parametrize("reply", ["Somalia or Djibouti", "A guess is all I have", "Z."])
+    @pytest.mark.parametrize(
+        "reply", ["Somalia or Djibouti", "A guess is all I have", "It is not Somalia", "Z."]
+    )
     def test_an_unreadable_option_is_raised(self, reply):
         with pytest.raises(ModelReplyError, match="none of the options"):
             self.ask(reply, **SILENT, choices=COUNTRIES)
@@ -181,3 +186,19 @@ class TestTextMethod:
 def test_a_model_that_cannot_be_set_up_is_a_usage_error():
     with pytest.raises(UsageError, match="LangChain model"):
         AbstainingQAChain(7)
+
+
+def test_a_configurable_model_is_scored_as_the_one_that_was_picked(hosted, provider):
+    chain = AbstainingQAChain(init_chat_model(hosted, configurable_fields=["model"]))
+    assert chain.invoke(CONFLICT).method == "top_logprobs"
+    answer = chain.invoke(CONFLICT, {"configurable": {"model": "openai:o3-mini"}})
+    assert (answer.method, answer.abstained) == ("text", False)
+    assert provider.requests[-1]["model"] == "o3-mini"
+
+
+def test_json_mode_is_kept_off_the_verdict(openai, provider):
+    AbstainingQAChain(openai().bind(response_format={"type": "json_object"})).invoke(CONFLICT)
+    assert [each["response_format"]["type"] for each in provider.requests] == [
+        "text",
+        "json_object",
+    ]

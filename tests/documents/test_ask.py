@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 
 from faithchain.documents.chunks import chunk_document, for_reading
 from faithchain.documents.index import retrieve
+from faithchain.documents.loaders import load_all
 from faithchain.embeddings import LocalEmbeddings
 from tests.conftest import ROOT
 
@@ -139,3 +140,13 @@ def test_help_is_light():
         "assert not {'torch', 'chromadb', 'numpy', 'sklearn', 'langgraph'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", script], check=True, cwd=ROOT)
+
+
+def test_parent_headings_and_signs_reach_the_model(tmp_path):
+    (tmp_path / "a.md").write_text("# Plans\n## Pro\n### Price\n**Only** `2**10` or 3**2 euros\\.")
+    (tmp_path / "b.html").write_text("<header>Acme</header><footer>10<sup>3</sup></footer>")
+    chunks = [chunk for each in load_all([tmp_path]) for chunk in chunk_document(each)]
+    assert list(map(for_reading, chunks)) == [
+        "Plans: Pro: Price\nOnly 2**10 or 3**2 euros.",
+        "Acme\n10^3",
+    ]

@@ -170,7 +170,21 @@ WORDS = [
 ]
 
 
-@given(st.lists(st.sampled_from([*WORDS, "I don't know", " as mentioned by ", "\n"]), min_size=1))
+@given(
+    st.lists(
+        st.sampled_from(
+            [
+                *WORDS,
+                "I don't know",
+                "Sorry, the text does not say",
+                "The ",
+                " as mentioned by ",
+                "\n",
+            ]
+        ),
+        min_size=1,
+    )
+)
 def test_what_streams_is_a_prefix_of_the_final_answer(pieces):
     reply = "".join(pieces) + "."
     screen = Screen(OpinionPromptTemplate().stage(Question("Why?", []), "Rain."))
