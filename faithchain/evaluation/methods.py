@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
 from typing import Any, get_args
 
 from langchain_core.messages import HumanMessage
@@ -79,6 +78,8 @@ class Methods:
         self._task = task
         self._k = k
         self._ordinary_prompt = ordinary_prompt
+        self._selectors: dict[str, Callable[[dict[str, Any]], list[dict[str, Any]]]] = {}
+        self._selected: dict[tuple[str, str], list[dict[str, Any]]] = {}
 
     def build(self, name: str) -> Method:
         if name == FAITHCHAIN:
@@ -142,19 +143,9 @@ class Methods:
             style=style, instruction=self._task.instruction, literal=not fitted
         )
 
-        @cache
-        def demonstrations() -> Callable[[Example], list[dict[str, Any]]]:
-            examples = self._task.pools[pool]() if pool != "none" else []
-            if pool in {"none", "fixed"}:
-                return lambda _: [example.as_demonstration() for example in examples]
-            from faithchain.demonstrations.selector import CounterfactualExampleSelector
-
-            selector = CounterfactualExampleSelector.from_examples(examples, k=self._k)
-            return lambda item: selector.select_examples(item.as_input())
-
         def render(item: Example) -> Prompt:
             question = read_question(item.as_input())
-            shown = demonstrations()(item)
+            shown = self._demonstrations(pool, item)
             while True:  # as in the paper: as many demonstrations as the window has room for
                 scene = template.stage(question, question.lay_out(question.passages), shown)
                 prompt = self._backend.render(self._as_asked(scene))
@@ -163,6 +154,22 @@ class Methods:
                 shown = shown[1:]
 
         return render
+
+    def _demonstrations(self, pool: str, item: Example) -> list[dict[str, Any]]:
+        """Each pool is embedded once, and searched once for an item, however many rows use it."""
+        if (key := (pool, item.model_dump_json())) not in self._selected:
+            if pool not in self._selectors:
+                self._selectors[pool] = self._selector(pool)
+            self._selected[key] = self._selectors[pool](item.as_input())
+        return self._selected[key]
+
+    def _selector(self, pool: str) -> Callable[[dict[str, Any]], list[dict[str, Any]]]:
+        examples = self._task.pools[pool]() if pool != "none" else []
+        if pool in {"none", "fixed"}:
+            return lambda _: [example.as_demonstration() for example in examples]
+        from faithchain.demonstrations.selector import CounterfactualExampleSelector
+
+        return CounterfactualExampleSelector.from_examples(examples, k=self._k).select_examples
 
     def _as_asked(self, scene: Scene) -> Scene:
         """In relation extraction the refusal is not on offer."""
