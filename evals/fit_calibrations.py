@@ -71,14 +71,16 @@ def main(model: str, per_domain: int = 150, data_dir: Path | None = None) -> Non
     sizes = ", ".join(f"{name} ({len(examples)})" for name, examples in domains.items())
     calibration: Calibration = fit(reader, seen, f"dev data: {sizes}")
     calibration.save(SHIPPED / f"{Path(model).name.lower()}.json")
-    print(f"{model}: decisions right on dev data, uncalibrated and then cross-validated")
+    print(f"{model}: decisions right, uncalibrated and cross-validated; then answers right")
     rows = list(zip((name for name, _ in labelled), seen, cross_validate(seen), strict=True))
     for domain, examples in domains.items():
         ours = [(each, score) for name, each, score in rows if name == domain]
         before = sum(each.declined != each.answerable for each, _ in ours)
         after = sum((score > 0.5) != each.answerable for each, score in ours)
         size = len(examples)
-        print(f"  {domain:12} n={size:<4} {wilson(before, size)}  {wilson(after, size)}")
+        right = [each.wrong is False for each, _ in ours if each.answerable]
+        figures = wilson(before, size), wilson(after, size), wilson(sum(right), len(right))
+        print(f"  {domain:12} n={size:<4}", *figures, sep="  ")
 
 
 if __name__ == "__main__":

@@ -20,35 +20,36 @@ FLAN = [f"google/flan-t5-{size}" for size in ("small", "base", "large")]
 SMOL = [f"HuggingFaceTB/SmolLM2-{size}-Instruct" for size in ("135M", "360M", "1.7B")]
 PAPER = "opinion+instruction"
 
+# The sample sizes fit about three hours on two cores. Raising one reuses the items already done.
 GRID = {"models": FLAN[0], "methods": ["grid"], "limit": 50, "k": 4}
-HEADLINE = {"models": SMOL[2], "methods": ["headline"], "limit": 0, "memorised": 100}
-SWEEP = {"methods": ["base", PAPER], "limit": 30}
-DEFAULTS = {"models": FLAN[2], "methods": ["ordinary", "faithchain"]}
+SWEEP = {"methods": ["base", PAPER]}
 CONTROL = [
-    f"{s}/{d}" for d in ("none", "original", "counterfactual") for s in ("base", "opinion", PAPER)
+    f"{style}/{shown}"
+    for shown in ("none", "original", "counterfactual")
+    for style in ("base", "opinion", PAPER)
 ]
 
 RUNS: dict[str, dict[str, Any]] = {
     "table1-nq-grid": {"dataset": "nq", **GRID},
     "table1-re-docred-grid": {"dataset": "re-docred", **GRID},
-    "table2-nq-headline": {"dataset": "nq", **HEADLINE, "k": 2},
-    "table2-re-docred-headline": {"dataset": "re-docred", **HEADLINE, "k": 1, "memorised": 20},
+    "table2-nq-headline": {
+        "dataset": "nq",
+        "models": SMOL[2],
+        "methods": ["headline"],
+        "limit": 0,
+        "memorised": 100,
+        "k": 1,
+    },
     "table3-realtime-qa-grid": {"dataset": "realtime-qa", **GRID, "limit": 30},
     "table4-nq-control": {"dataset": "nq-control", **GRID, "methods": CONTROL},
-    "figure2-nq-sizes": {"dataset": "nq", "models": SMOL, **SWEEP},
-    "figure3-realtime-qa-sizes": {"dataset": "realtime-qa", "models": FLAN, **SWEEP},
-    "default-realtime-qa": {
-        "dataset": "realtime-qa",
-        **DEFAULTS,
-        "methods": [PAPER, "faithchain"],
-        "limit": 30,
-    },
-    "default-squad2": {"dataset": "squad2", **DEFAULTS, "limit": 60},
-    "default-clapnq": {"dataset": "clapnq", **DEFAULTS, "limit": 60},
-    "renderings": {
+    "figure2-memorised": {"dataset": "nq", "models": SMOL, **SWEEP, "limit": 0, "memorised": 12},
+    "figure2-unfiltered": {"dataset": "nq", "models": FLAN, **SWEEP, "limit": 30},
+    "figure3-realtime-qa": {"dataset": "realtime-qa", "models": FLAN, **SWEEP, "limit": 20},
+    "default-clapnq": {"dataset": "clapnq"},
+    "wordings": {
         "dataset": "nq-control",
         "split": "dev",
-        "models": [*FLAN[1:], SMOL[1]],
+        "models": [FLAN[2], SMOL[1]],
         "methods": [PAPER, f"{PAPER}/none/fitted"],
         "limit": 20,
     },

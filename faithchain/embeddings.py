@@ -11,6 +11,7 @@ from faithchain.errors import UsageError, require_local_extra
 
 DEFAULT_EMBEDDINGS = "sentence-transformers/all-MiniLM-L6-v2"
 
+_CPU_BATCH_CHARACTERS = 3000
 _using = threading.Lock()
 
 
@@ -23,7 +24,11 @@ class LocalEmbeddings(Embeddings):
 
     def embed_documents(self, texts: list[str]) -> list[list[float]]:
         with _using:
-            vectors = _load(self.model).encode(texts, show_progress_bar=False)
+            model = _load(self.model)
+            # A CPU is fastest on batches small enough to stay in its cache.
+            fitting = _CPU_BATCH_CHARACTERS * len(texts) // (sum(map(len, texts)) + 1)
+            size = max(fitting, 4) if model.device.type == "cpu" else 64
+            vectors = model.encode(texts, batch_size=size, show_progress_bar=False)
         return [vector.tolist() for vector in vectors]
 
     def embed_query(self, text: str) -> list[float]:

@@ -15,7 +15,7 @@ def check_readable(tokenizer: Any, model: str, question: str) -> None:
     if sum(letter in unknown for letter in letters) > len(letters) / 3:
         raise UsageError(
             f"{model} cannot read the script of {question!r:.60}. Pass a multilingual model, "
-            "such as 'ibm-granite/granite-4.0-350m' or a hosted one."
+            "such as a hosted one."
         )
 
 
