@@ -40,10 +40,9 @@ RUNS: dict[str, dict[str, Any]] = {
         "memorised": 100,
         "k": 1,
     },
-    "table3-realtime-qa-grid": {"dataset": "realtime-qa", **GRID, "limit": 30},
+    "table3-realtime-qa-grid": {"dataset": "realtime-qa", **GRID, "limit": 20},
     "table4-nq-control": {"dataset": "nq-control", **GRID, "methods": CONTROL},
-    "figure2-memorised": {"dataset": "nq", "models": SMOL, **SWEEP, "limit": 0, "memorised": 12},
-    "figure2-unfiltered": {"dataset": "nq", "models": FLAN, **SWEEP, "limit": 30},
+    "figure2-nq": {"dataset": "nq", "models": FLAN, **SWEEP, "limit": 30},
     "figure3-realtime-qa": {"dataset": "realtime-qa", "models": FLAN, **SWEEP, "limit": 20},
     "default-clapnq": {"dataset": "clapnq"},
     "wordings": {

@@ -88,9 +88,9 @@ def test_the_bound_holds_and_is_not_vacuous():
     """With scores uniform and P(wrong | score) = score / 4, a threshold t errs on t / 8."""
     draws, thresholds = np.random.default_rng(0), []
     for _ in range(300):
-        earlier, scores = draws.random(300), draws.random(1000)
+        earlier, scores = draws.random(300), draws.random(4000)
         thresholds.append(
-            pick_threshold(earlier, scores, draws.random(1000) < scores / 4, 0.05) or 0
+            pick_threshold(earlier, scores, draws.random(4000) < scores / 4, 0.05) or 0
         )
     assert np.mean(np.array(thresholds) / 8 > 0.05) <= 0.1
     assert np.mean(thresholds) > 0.15

@@ -7,7 +7,12 @@ import pytest
 from langchain_huggingface import ChatHuggingFace, HuggingFacePipeline
 from transformers import AutoTokenizer
 
-from faithchain import AbstainingQAChain, CounterfactualExampleSelector, UsageError
+from faithchain import (
+    AbstainingQAChain,
+    CounterfactualExampleSelector,
+    OpinionPromptTemplate,
+    UsageError,
+)
 from faithchain.local.vocabulary import restore_characters
 from tests.cases import (
     CONFLICT,
@@ -98,7 +103,7 @@ def test_pipelines_are_scored_exactly_and_pickle_without_weights():
 
 
 def test_a_chat_model_streams_and_an_abandoned_stream_blocks_nobody():
-    chain = AbstainingQAChain(SMALL_CAUSAL, threshold=1)
+    chain = AbstainingQAChain(SMALL_CAUSAL, threshold=1, prompt=OpinionPromptTemplate(style="base"))
     chain.reader.backend.answer_tokens = 30
     values = {
         "question": "Why did Ann win?",
