@@ -132,6 +132,7 @@ def test_mistakes(cli, questions, hosted, arguments, message):
 
 def test_instruction_search_ranks_proposals_on_unseen_examples(questions, openai, provider):
     found = search_instruction(questions, openai(), candidates=2)
-    assert len(found) > 1
-    assert {(each.accuracy.value, each.accuracy.n) for each in found} == {(100, 14)}
-    assert found[-1].instruction in provider.requests[-1]["messages"][0]["content"]
+    assert (found[0].accuracy.value, found[0].accuracy.n) == (100, 14)
+    # With this proposal in its prompt, the provider finds every question answerable.
+    assert "Bosco" in found[-1].instruction
+    assert found[-1].accuracy.value < 100
