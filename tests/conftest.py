@@ -91,8 +91,11 @@ def ollama(tmp_path_factory):
     shutil.copytree(source, folder / "model", ignore=shutil.ignore_patterns("onnx", "runs"))
     template = (
         "{{ if .Tools }}{{ end }}"  # Ollama refuses tools for a template that never names them
-        '{{ range .Messages }}{{ if eq .Role "tool" }}<|im_start|>system'
-        "{{ else }}<|im_start|>{{ .Role }}{{ end }}\n{{ .Content }}<|im_end|>\n{{ end }}"
+        # SmolLM2-360M knows no tool role, so a result comes as the user's, with the question.
+        '{{ $asked := "" }}{{ range .Messages }}'
+        '{{ if eq .Role "user" }}{{ $asked = .Content }}{{ end }}'
+        '{{ if eq .Role "tool" }}<|im_start|>user\n{{ .Content }}\n\n{{ $asked }}<|im_end|>\n'
+        "{{ else if .Content }}<|im_start|>{{ .Role }}\n{{ .Content }}<|im_end|>\n{{ end }}{{ end }}"
         "<|im_start|>assistant\n"
     )
     (folder / "Modelfile").write_text(f'FROM ./model\nTEMPLATE """{template}"""\n')
