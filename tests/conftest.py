@@ -95,8 +95,8 @@ def ollama(tmp_path_factory):
         '{{ $asked := "" }}{{ range .Messages }}'
         '{{ if eq .Role "user" }}{{ $asked = .Content }}{{ end }}'
         '{{ if eq .Role "tool" }}<|im_start|>user\n{{ .Content }}\n\n{{ $asked }}<|im_end|>\n'
-        "{{ else if .Content }}<|im_start|>{{ .Role }}\n{{ .Content }}<|im_end|>\n{{ end }}{{ end }}"
-        "<|im_start|>assistant\n"
+        "{{ else if .Content }}<|im_start|>{{ .Role }}\n{{ .Content }}<|im_end|>\n{{ end }}"
+        "{{ end }}<|im_start|>assistant\n"
     )
     (folder / "Modelfile").write_text(f'FROM ./model\nTEMPLATE """{template}"""\n')
     environment = os.environ | {
