@@ -103,7 +103,8 @@ def test_a_size_sweep_is_plotted(cli, questions, hosted, tmp_path):
     assert (tmp_path / "r.html").read_text().count("<svg") == 5
 
 
-def test_retrieved_context_and_absent_sources(cli, hosted, tmp_path):
+def test_retrieved_context_and_absent_sources(cli, hosted, provider, tmp_path):
+    provider.doubt = 0.3  # every question retrieves Bergen, so the question's words must decide
     (tmp_path / "q.csv").write_text(
         "Question,Answer_True,Yes_No_True,Document_True\n"
         "Where is the head office? ,Bergen,None, sample/handbook.md\n"
