@@ -93,6 +93,10 @@ class Backend(ABC):
     def check_reply(self, prompt: Prompt, chunks: Sequence[object], *, streamed: bool) -> None:  # noqa: B027
         """Raise if a server cut the prompt or the reply short."""
 
+    def secrets(self) -> list[str]:
+        """The client's keys, which a server may echo in an error."""
+        return []
+
     def relevance(self, query: str, texts: Sequence[str]) -> list[float] | None:
         """A reranker's score for each text, where one runs beside the model."""
         return None

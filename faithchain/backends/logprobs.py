@@ -16,6 +16,7 @@ from faithchain.steps import Steps
 
 _MAX_OPTIONS = 26  # each needs a label of one token
 _LEAST_MASS = 1e-3
+_ROUNDING = 1e-3  # a certain token can come out just above 0
 _DECORATION = " \n\t\"'`*_.,:()[]▁Ġ"
 _USE_TEXT = "Set logprobs=False on the model to use the text method instead."
 
@@ -50,11 +51,11 @@ class LogprobBackend(TextBackend):
         reply = yield from self._send(prompt, config, **self._for_decision)
         try:
             weights = label_weights(reply.response_metadata["logprobs"], labels)
-        except (ArithmeticError, AttributeError, LookupError, TypeError) as error:
+        except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
             raise ModelReplyError(
                 f"{self.name} returned no usable log-probabilities. {_USE_TEXT}"
             ) from error
-        if not sum(weights) >= _LEAST_MASS:
+        if sum(weights) < _LEAST_MASS:
             raise ModelReplyError(
                 f"{self.name} was asked for one of {', '.join(labels)}, and began {reply.text!r}. "
                 + _USE_TEXT
@@ -72,5 +73,7 @@ def label_weights(logprobs: Any, labels: Sequence[str]) -> list[float]:
         word = candidate["token"].strip(_DECORATION)
         # "yes" is "Yes", but the article "a" is not option A.
         if (label := word.capitalize() if len(word) > 1 else word) in weights:
+            if not candidate["logprob"] <= _ROUNDING:
+                raise ValueError(f"{candidate['logprob']} is not the logarithm of a probability")
             weights[label] += math.exp(candidate["logprob"])
     return list(weights.values())

@@ -10,6 +10,7 @@ from langchain_core.runnables import RunnableConfig, RunnableWithFallbacks
 from langchain_core.runnables.base import RunnableBindingBase
 from langchain_core.runnables.config import merge_configs
 from langchain_core.runnables.configurable import DynamicRunnable
+from pydantic import SecretStr
 
 from faithchain.errors import UsageError
 
@@ -18,6 +19,7 @@ from faithchain.errors import UsageError
 _SELF_HOSTED_WINDOW = 4096
 _HOSTED_WINDOW = 100_000
 _PROBE_TOKENS = 3
+_END_KEYS = ("finish_reason", "done_reason", "stop_reason", "status", "reason")
 _REASONING_MODEL = re.compile(r"o\d|gpt-[5-9](?!.*chat)|gpt-oss|.*reasoner")
 
 
@@ -74,6 +76,11 @@ def settings(model: Model) -> list[Any]:
     return [type(model.client).__name__, fields, model.bound, os.environ.get("OPENAI_BASE_URL")]
 
 
+def secrets(model: Model) -> list[str]:
+    held = vars(model.client).values()
+    return [each.get_secret_value() for each in held if isinstance(each, SecretStr)]
+
+
 def window(model: Model) -> int:
     stated = (getattr(model.client, "profile", None) or {}).get("max_input_tokens")
     if model.is_a("ChatOllama", "OllamaLLM"):
@@ -116,9 +123,11 @@ def reports_end(model: Model) -> bool:
     return model.is_a("BaseChatOpenAI", "ChatOllama", "ChatAnthropic")
 
 
-def end_reason(message: BaseMessage) -> str | None:
-    keys = ("finish_reason", "done_reason", "stop_reason", "status")
-    return next(filter(None, map(message.response_metadata.get, keys)), None)
+def end_reasons(replies: Sequence[object]) -> set[str | None]:
+    """Why a reply ended. A whole one from a lax server says `None`, and a cut stream nothing."""
+    found = [each.response_metadata for each in replies if isinstance(each, BaseMessage)]
+    found += [details for each in found if (details := each.get("incomplete_details"))]
+    return {metadata[key] for metadata in found for key in _END_KEYS if key in metadata}
 
 
 def tokens_read(message: BaseMessage) -> int:

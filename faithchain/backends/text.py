@@ -13,11 +13,17 @@ from faithchain.answer import Method
 from faithchain.backends import providers
 from faithchain.backends.base import Backend, Pick, Verdict, prompt_text, without_thinking
 from faithchain.errors import ModelReplyError
+from faithchain.evidence import find_quotes
 from faithchain.files import digest
 from faithchain.prompts.refusals import REFUSAL, is_refusal
 from faithchain.prompts.scene import LETTERS, Prompt, Scene
+from faithchain.question import Passage
 from faithchain.steps import Steps
 from faithchain.words import mentions, normalize
+
+_BLOCKED = {"content_filter", "refusal"}
+_FAILED = {"abort", "cancelled", "error", "failed", "insufficient_system_resource"}
+_OUT_OF_TOKENS = {"length", "max_output_tokens", "max_tokens"}
 
 _VERDICT = re.compile(r"\W*(?:(?:verdict|answer)\W+)?(yes|no)\b[*_\"']*[.,:;!]?(.*)", re.I | re.S)
 _NEGATION = re.compile(r"\b(?:not|no|t|never|neither|cannot|unable)\b")
@@ -48,8 +54,12 @@ class TextBackend(Backend):
     def identity(self) -> str:
         return digest(self.method, self.window, *map(providers.settings, self._models))
 
+    def secrets(self) -> list[str]:
+        return [secret for model in self._models for secret in providers.secrets(model)]
+
     def judge(self, scene: Scene, config: RunnableConfig) -> Steps[Verdict]:
-        reply = yield from self._conclusion(self.render(scene, "quote"), config)
+        message = yield from self._send(self.render(scene, "quote"), config, **self._for_decision)
+        reply = _conclusion(message)
         if is_refusal(reply, scene.refusal):
             return Verdict()
         if not (match := _VERDICT.match(reply)):
@@ -64,10 +74,16 @@ class TextBackend(Backend):
                 f"{self.name} said that the text answers the question, but gave no quote. "
                 "The text method needs a model that follows instructions."
             )
+        # Otherwise half a quote would be declined as one from memory.
+        cut = providers.end_reasons([message]) & _OUT_OF_TOKENS
+        if cut and not find_quotes(quotes, [Passage(scene.turn.context, 0, {})]):
+            raise ModelReplyError(
+                f"{self.name} reached its limit on output tokens inside its quote. Raise the limit."
+            )
         return Verdict(quotes=quotes)
 
     def pick(self, prompt: Prompt, options: Sequence[str], config: RunnableConfig) -> Steps[Pick]:
-        reply = yield from self._conclusion(prompt, config)
+        reply = _conclusion((yield from self._send(prompt, config, **self._for_decision)))
         if (index := read_option(reply, options)) is None:
             raise ModelReplyError(f"{self.name} named none of the options: {reply!r:.200}.")
         return Pick(index)
@@ -86,10 +102,6 @@ class TextBackend(Backend):
         self.check_reply(prompt, chunks, streamed=stream)
         return "".join(map(_text, chunks))
 
-    def _conclusion(self, prompt: Prompt, config: RunnableConfig) -> Steps[str]:
-        reply = yield from self._send(prompt, config, **self._for_decision)
-        return without_thinking(_text(reply)).strip()
-
     def _send(self, prompt: Prompt, config: RunnableConfig, **arguments: Any) -> Steps[Any]:
         reply = yield from steps.call(self._llm, "invoke", _value(prompt), config, **arguments)
         self.check_reply(prompt, [reply], streamed=False)
@@ -97,10 +109,13 @@ class TextBackend(Backend):
 
     def check_reply(self, prompt: Prompt, chunks: Sequence[object], *, streamed: bool) -> None:
         messages = [chunk for chunk in chunks if isinstance(chunk, BaseMessage)]
-        ends = {providers.end_reason(message) for message in messages} - {None}
-        if ends & {"content_filter", "refusal"}:
+        ends = providers.end_reasons(messages)
+        if ends & _BLOCKED:
             raise ModelReplyError(f"The provider of {self.name} blocked the reply.")
-        if streamed and self._reports_end and not ends:
+        if failure := ends & _FAILED:
+            raise ModelReplyError(f"{self.name} failed in mid-reply ({failure.pop()}). Try again.")
+        # `invoke` streams too, on Ollama or when someone listens. A canned message has no id.
+        if self._reports_end and not ends and (streamed or any(each.id for each in messages)):
             raise ModelReplyError(f"The stream from {self.name} broke off before the reply ended.")
         read = max(map(providers.tokens_read, messages), default=0)
         if providers.was_truncated(prompt_text(prompt), read):
@@ -134,5 +149,10 @@ def _value(prompt: Prompt) -> StringPromptValue | ChatPromptValue:
     return ChatPromptValue(messages=prompt)
 
 
+def _conclusion(reply: Any) -> str:
+    return without_thinking(_text(reply)).strip()
+
+
 def _text(reply: Any) -> str:
-    return str(reply.text if isinstance(reply, BaseMessage) else reply)
+    text = str(reply.text if isinstance(reply, BaseMessage) else reply)
+    return text.encode(errors="replace").decode()  # JSON can carry half of an emoji

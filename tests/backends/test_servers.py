@@ -8,7 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from langchain.chat_models import init_chat_model
 from langchain_core.caches import InMemoryCache
-from langchain_core.language_models import FakeListChatModel, FakeListLLM
+from langchain_core.language_models import FakeListChatModel, FakeListLLM, GenericFakeChatModel
+from langchain_core.messages import AIMessage
 from langchain_openai import AzureChatOpenAI
 
 from faithchain import AbstainingQAChain, ModelReplyError, UsageError
@@ -24,6 +25,15 @@ def method(llm):
 
 def change(**fields):
     return lambda body: body["choices"][0].update(fields)
+
+
+def said(text):
+    return {"role": "assistant", "content": text}
+
+
+def no_at(logprob):
+    top = [{"token": "No", "logprob": logprob}]
+    return change(logprobs={"content": [{"token": "No", "top_logprobs": top}]})
 
 
 def test_spellings_of_an_option_add_up(openai):
@@ -115,6 +125,41 @@ def test_a_cut_stream_is_raised(openai, provider):
             read(AbstainingQAChain(openai()))
 
 
+def test_a_stream_that_is_cut_inside_invoke_is_raised(openai, provider):
+    chain = AbstainingQAChain(openai(streaming=True))
+    assert not chain.invoke(CONFLICT).abstained
+    provider.faults = [None, "cut"]
+    with pytest.raises(ModelReplyError, match="broke off"):
+        chain.invoke(CONFLICT)
+
+
+def test_a_whole_reply_need_not_say_why_it_ended(openai, provider):
+    provider.faults = [change(finish_reason=None)] * 2
+    assert not AbstainingQAChain(openai()).invoke(CONFLICT).abstained
+
+
+def test_a_quote_that_ran_out_of_tokens_is_no_abstention(openai, provider):
+    def ask(quote):
+        provider.faults = [change(finish_reason="length", message=said(f"Yes\n{quote}"))]
+        return AbstainingQAChain(openai(logprobs=False)).invoke(CONFLICT)
+
+    assert not ask("The show was headlined").abstained
+    with pytest.raises(ModelReplyError, match="limit on output tokens"):
+        ask("The show was headl")
+
+
+def test_a_reply_that_the_responses_api_filtered_is_raised():
+    ending = {"status": "incomplete", "incomplete_details": {"reason": "content_filter"}}
+    llm = GenericFakeChatModel(messages=iter([AIMessage("Yes\nThe", response_metadata=ending)]))
+    with pytest.raises(ModelReplyError, match="blocked"):
+        AbstainingQAChain(llm).invoke(CONFLICT)
+
+
+def test_half_an_emoji_in_a_reply_can_be_stored(openai, provider):
+    provider.answer = "Bosco \ud83c"
+    assert '"Bosco ?"' in AbstainingQAChain(openai()).invoke(CONFLICT).model_dump_json()
+
+
 @pytest.mark.parametrize(
     ("faults", "message"),
     [
@@ -122,7 +167,11 @@ def test_a_cut_stream_is_raised(openai, provider):
         ([change(logprobs={"content": []})], "no usable log-probabilities"),
         ([change(logprobs={"content": [{"token": "Hm", "top_logprobs": []}]})], "one of Yes, No"),
         ([None, change(finish_reason="content_filter")], "blocked"),
-        ([None, change(message={"role": "assistant", "content": ""})], "empty"),
+        ([None, change(message=said(""))], "empty"),
+        ([None, change(finish_reason="abort")], "failed in mid-reply"),
+        ([no_at(0.9)], "no usable log-probabilities"),
+        ([no_at(float("inf"))], "no usable log-probabilities"),
+        ([no_at(float("nan"))], "no usable log-probabilities"),
     ],
 )
 def test_an_unusable_reply_is_raised(openai, provider, faults, message):
