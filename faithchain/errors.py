@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Sequence
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
@@ -25,10 +26,7 @@ class MissingExtraError(UsageError, ImportError):
 
     def __str__(self) -> str:
         feature, extra = self.args
-        return (
-            f"{feature} needs the {extra!r} extra. In your copy of faithchain, run: "
-            f'pip install ".[{extra}]"'
-        )
+        return f"{feature} needs the {extra!r} extra. Run: pip install {_packages_of(extra)}"
 
 
 class ModelReplyError(FaithchainError, RuntimeError):
@@ -43,12 +41,13 @@ class AbstainedError(FaithchainError):
         self.answer = answer
 
 
-def describe(error: BaseException) -> str:
+def describe(error: BaseException, secrets: Sequence[str] = ()) -> str:
     """An error as one line for a log or a terminal, without any key that a provider echoed."""
     text = str(error) if isinstance(error, FaithchainError) else f"{type(error).__name__}: {error}"
-    for name, value in os.environ.items():
-        if re.search("KEY|TOKEN|SECRET", name) and len(value) >= 8:
-            text = text.replace(value, "***")
+    exported = [value for name, value in os.environ.items() if re.search("KEY|TOKEN|SECRET", name)]
+    for secret in [*secrets, *exported]:
+        if len(secret) >= 8:
+            text = text.replace(secret, "***")
     return re.sub(r"\bsk-[\w*-]{6,}|(?<=Bearer )\S+|(?<=://)[^/\s@]+(?=@)", "***", text)
 
 
@@ -56,3 +55,12 @@ def require_local_extra(feature: str) -> None:
     """Raise the command to run unless the `local` extra is installed."""
     if not all(find_spec(name) for name in ("torch", "transformers", "sentence_transformers")):
         raise MissingExtraError(feature, "local")
+
+
+def _packages_of(extra: str) -> str:
+    """By name, since whoever installed a wheel or a git URL has no clone to install from."""
+    from importlib.metadata import distributions
+
+    lines = [line for each in distributions(name="faithchain") for line in each.requires or []]
+    needed = [line.split(";")[0] for line in lines if re.search(f"extra == .{extra}.$", line)]
+    return " ".join(f'"{each}"' for each in dict.fromkeys(needed or [f".[{extra}]"]))

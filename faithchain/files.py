@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import uuid
 from pathlib import Path
 
 from faithchain.errors import UsageError
@@ -42,8 +43,12 @@ def digest(*parts: object) -> str:
 
 def write_atomically(path: Path, text: str) -> None:
     """Write a file so that a kill or a full disk leaves the old one whole."""
+    if path.exists() and not path.is_file():  # /dev/null or a pipe must not be replaced
+        path.write_text(text, encoding="utf-8")
+        return
+    path = path.resolve()
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{path.name}.{os.getpid()}.tmp")
+    draft = path.with_name(f".{path.name}.{uuid.uuid4().hex}.tmp")
     try:
         draft.write_text(text, encoding="utf-8")
         draft.replace(path)

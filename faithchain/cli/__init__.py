@@ -1,5 +1,6 @@
 """The `faithchain` command. Commands import what they need when run, so that --help is instant."""
 
+import io
 import logging
 import os
 import sys
@@ -35,7 +36,10 @@ def main() -> None:
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     handler = logging.StreamHandler()
     handler.setFormatter(_PlainFormatter())
-    logging.getLogger("faithchain").addHandler(handler)
+    for name in ("faithchain", "pypdf"):  # both quote from a user's files
+        logging.getLogger(name).handlers = [handler]
+    if isinstance(sys.stdout, io.TextIOWrapper):  # Windows would redirect in its own code page
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
         app()
     except Exception as error:

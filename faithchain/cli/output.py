@@ -23,7 +23,7 @@ def show(text: str) -> None:
 def show_table(title: str, header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     table = Table(title=Text(plain(title), "bold"), title_justify="left", box=box.SIMPLE_HEAD)
     for name in header:
-        table.add_column(Text(name), overflow="fold")
+        table.add_column(Text(plain(name)), overflow="fold")
     for row in rows:
         table.add_row(*(Text(plain(cell)) for cell in row))
     console = Console()
