@@ -10,19 +10,12 @@ from pathlib import Path
 from langchain_core.documents import Document
 
 from faithchain.documents.chunks import MARKDOWN_SUFFIXES
+from faithchain.documents.html import page_text
 from faithchain.errors import UsageError
 from faithchain.files import check_size, read_text
 
 logger = logging.getLogger("faithchain")
 
-# What stands before and after an element's text. Every element not named here gets its own line.
-_INLINE = "a|abbr|b|cite|code|del|em|font|i|ins|kbd|mark|q|s|small|span|strong|sub|time|u|var"
-_AROUND = {
-    **dict.fromkeys(_INLINE.split("|"), ("", "")),
-    **dict.fromkeys(["td", "th"], ("| ", " ")),
-    **{f"h{level}": (f"\n{'#' * level} ", "\n") for level in range(1, 7)},
-    "sup": ("^", ""),
-}
 _LIGATURES = {code: unicodedata.normalize("NFKC", chr(code)) for code in range(0xFB00, 0xFB07)}
 
 
@@ -53,6 +46,8 @@ def load(path: Path, folders: str) -> list[Document] | None:
     try:
         if not path.is_file():
             raise UsageError(f"{path} is not a regular file.")
+        if re.search("[\ud800-\udfff]", str(path)):
+            raise UsageError(f"the name {str(path)!a} is not UTF-8. Rename it.")
         documents = _READERS[path.suffix.lower()](path)
     except UsageError as error:
         logger.warning("Skipped: %s", error)
@@ -76,19 +71,10 @@ def _plain(path: Path) -> list[Document]:
 
 
 def _html(path: Path) -> list[Document]:
-    from bs4 import BeautifulSoup
-
-    # Line breaks in the source are only spaces.
-    page = BeautifulSoup(" ".join(read_text(path).split()), "html.parser")
-    for tag in page(["script", "style", "template"]):
-        tag.decompose()
-    for tag in page(True):
-        before, after = _AROUND.get(tag.name, ("\n", "\n"))
-        if before == "\n" and tag.parent and tag.parent.name in {"td", "th"}:
-            before = after = " "
-        tag.insert(0, before)
-        tag.append(after)
-    return [Document(re.sub(r" *\n\s*", "\n", page.get_text()).strip())]
+    try:
+        return [Document(page_text(read_text(path)))]
+    except AssertionError as error:  # how the parser rejects a declaration
+        raise UsageError(f"{path} cannot be read as HTML: {error}") from error
 
 
 def _pdf(path: Path) -> list[Document]:
@@ -101,6 +87,8 @@ def _pdf(path: Path) -> list[Document]:
         raise UsageError(f"{path} cannot be read as a PDF: {error}") from error
     if not "".join(texts).strip():
         raise UsageError(f"{path} has no text. If it is a scan, run it through OCR.")
+    # A font's table can give half of a character, which no store takes.
+    texts = [text.encode(errors="replace").decode() for text in texts]
     return [Document(text, metadata={"page": number}) for number, text in enumerate(texts, 1)]
 
 
