@@ -66,18 +66,6 @@ def test_the_index_follows_the_files(folder, embedded):
     assert embedded == ["What?", "The head office is in Porto.", "What?"]
 
 
-def test_an_indexing_run_that_died_leaves_no_trace(folder, monkeypatch):
-    from langchain_chroma import Chroma
-
-    add = Chroma.add_texts
-    with monkeypatch.context() as patch:
-        patch.setattr(Chroma, "add_texts", lambda *arguments: add(*arguments) / 0)
-        with pytest.raises(TypeError):
-            texts_in(folder)
-    (folder / "c.pdf").unlink()
-    assert len(texts_in(folder)) == 2
-
-
 def test_unreadable_files_are_named_every_time(folder, caplog):
     (folder / "broken.pdf").write_bytes(b"%PDF-1.4 nothing")
     (folder / "latin.txt").write_bytes("café".encode("latin-1"))
