@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import math
 import os
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -31,6 +32,8 @@ _COLUMNS = {
     "yes_no": r"yes no(?: true)?",
     "source": r"(?:document|source|file)(?: true)?",
 }
+# With single quotes it is Python's spelling, as pandas exports it, and must not pass for one text.
+_LIST = re.compile(r"""\s*\[\s*(["'].*)?\]\s*""", re.DOTALL)
 _DELIMITERS = ",;\t|"
 _END = "\ue000"
 _MOST_TITLE_LINES = 20
@@ -124,15 +127,22 @@ def _example(row: Any, need_context: bool) -> Example:
     for name, value in row.items():
         # The plain name wins over an alias.
         if (column := _column(str(name))) and (column not in fields or name == column):
-            fields[column] = value
+            # NaN is an empty cell that went through pandas.
+            fields[column] = None if isinstance(value, float) and math.isnan(value) else value
     if "answer" not in fields:
         raise UsageError("there is no 'answer'. Leave it empty for an unanswerable question.")
     if need_context and "context" not in fields:
         raise UsageError("there is no 'context'. Add one, or retrieve it with --docs.")
     context = fields.get("context") or []
     choices = _texts(fields.get("choices"), separators="|;\n")
-    read_question({"question": fields.get("question"), "context": context, "choices": choices})
+    asked = {"question": fields.get("question"), "context": context, "choices": choices}
+    passages = read_question(asked).passages
     answers = [each for each in _texts(fields["answer"]) if normalize(each) != normalize(REFUSAL)]
+    if need_context and answers and not passages:
+        raise UsageError(
+            "it has an answer but an empty context. Fill in the context (merged cells export "
+            "only their first row), or leave the answer empty."
+        )
     if answers and normalize(verdict := str(fields.get("yes_no"))) in {"yes", "no"}:
         answers.append(verdict.strip())
     return Example(
@@ -154,11 +164,13 @@ def _column(name: str) -> str | None:
 
 def _texts(value: Any, separators: str = "") -> list[str]:
     """Read a list from a list, from JSON in a cell, or from text with one of `separators`."""
-    if isinstance(value, str) and re.fullmatch(r'\s*\[\s*(".*)?\]\s*', value, re.DOTALL):
+    if isinstance(value, str) and _LIST.fullmatch(value):
         try:
-            value = json.loads(value)
-        except ValueError as error:
-            raise UsageError(f"{value!r:.60} is not a JSON list: {error}.") from error
+            value = json.loads(value, parse_float=str, parse_int=str)
+        except (ValueError, RecursionError) as error:
+            raise UsageError(
+                f'{value!r:.60} is not a JSON list: {error}. Write it as ["one", "two"].'
+            ) from error
     if isinstance(value, str):
         separator = next((each for each in separators if each in value), None)
         value = value.split(separator) if separator else [value]
@@ -182,10 +194,11 @@ def _as_choice(answer: str, choices: list[str]) -> str:
 
 def _file_rows(path: Path) -> Iterator[_Row]:
     text = read_text(path)
-    if text.lstrip().startswith("[") and path.suffix.lower() == ".json":
+    is_json = path.suffix.lower() in {".jsonl", ".json", ".ndjson"}
+    if is_json and text.lstrip().startswith("["):
         rows = _parse_json(text, str(path))
         yield from ((f"{path}, item {number}", row) for number, row in enumerate(rows, 1))
-    elif text.lstrip().startswith("{") or path.suffix.lower() in {".jsonl", ".json", ".ndjson"}:
+    elif text.lstrip().startswith("{") or is_json:
         for number, line in enumerate(text.split("\n"), 1):
             if line.strip():
                 place = f"{path}, line {number}"
@@ -196,11 +209,16 @@ def _file_rows(path: Path) -> Iterator[_Row]:
 
 def _parse_json(text: str, place: str) -> Any:
     try:
-        return json.loads(text, parse_float=str, parse_int=str)
+        value = json.loads(text, parse_float=str, parse_int=str)
+        json.dumps(value, ensure_ascii=False).encode()
+    except UnicodeEncodeError as error:
+        half = error.object[error.start]
+        raise UsageError(f"{place}: {half!a} is only half of a character. Remove it.") from error
     except (ValueError, RecursionError) as error:
         raise UsageError(
-            f"{place}: not valid JSON ({error}). Put one object on each line."
+            f"{place}: not valid JSON ({error}). Give one object on each line, or one list of them."
         ) from error
+    return value
 
 
 def _table_rows(path: Path, text: str) -> Iterator[_Row]:

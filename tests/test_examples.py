@@ -43,9 +43,19 @@ def test_an_answer_stays_as_typed(tmp_path, answer):
     assert read(tmp_path, row, "q.jsonl")[0].answers == [answer]
 
 
-def test_json_numbers_keep_their_spelling(tmp_path):
+@pytest.mark.parametrize("name", ["q.json", "q.jsonl"])
+def test_json_numbers_keep_their_spelling(tmp_path, name):
     row = '{"question": "q", "context": ["c"], "answers": [1.50, 7], "id": null}'
-    assert read(tmp_path, f"[{row}]", "q.json")[0].answers == ["1.50", "7"]
+    assert read(tmp_path, f"[{row}]", name)[0].answers == ["1.50", "7"]
+
+
+def test_numbers_in_a_cells_list_keep_their_spelling(tmp_path):
+    assert read(tmp_path, CLEAN + 'q,c,"[""a"", 1.50]"')[-1].answers == ["a", "1.50"]
+
+
+def test_an_empty_cell_from_pandas_is_not_the_word_nan():
+    row = {"question": "q", "context": "c"} | dict.fromkeys(["answer", "source"], float("nan"))
+    assert read_examples([row]) == [Example(question="q", context=["c"], answers=[])]
 
 
 @pytest.mark.parametrize("cell", ["Ann|Raj", "Ann; Raj", '"[""Ann"", ""Raj""]"'])
@@ -70,8 +80,12 @@ def test_choices(tmp_path, cell):
             "line 2: not valid JSON",
         ),
         ('{"question": ' + "[" * 100_000, "not valid JSON"),
+        (CLEAN + 'Why?,c,"[""a"", ' + "[" * 100_000 + ']"', "line 4: .* is not a JSON list"),
+        (CLEAN + "Why?,c,\"['Ann', 'Raj']\"", "line 4: .* is not a JSON list"),
+        (CLEAN + "Why?,,So", "line 4: it has an answer but an empty context"),
+        ('{"question": "q", "context": "\\ud83c", "answer": ""}', "line 1: .* half of a character"),
     ],
-    ids=range(10),
+    ids=range(14),
 )
 def test_a_bad_file_names_the_cause(tmp_path, text, message):
     with pytest.raises(UsageError, match=message):
