@@ -1,9 +1,9 @@
 """A run's log: one JSON line of settings, then one for each finished item."""
 
-import json
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
-from typing import Literal
+from typing import IO, Literal, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
@@ -11,7 +11,10 @@ from faithchain.errors import UsageError
 from faithchain.evaluation.task import Kind, Split
 from faithchain.examples import Example
 
+M = TypeVar("M", bound=BaseModel)
+
 CLOSED_BOOK = "closed-book"
+_LONGEST_HEADER = 1_000_000  # so that some other large file is refused unread
 
 
 class Settings(BaseModel):
@@ -64,14 +67,12 @@ class Log(BaseModel):
     def read(cls, path: Path) -> "Log":
         """Open a log. The last record of an item stands, since a failed one may be retried."""
         try:
-            header, *lines = _whole_lines(path)
-            settings = Settings.model_validate_json(header)
-            records = [Record.model_validate_json(line) for line in lines]
-        except (OSError, ValueError) as error:
-            reason = error.errors()[0]["msg"] if isinstance(error, ValidationError) else error
-            raise UsageError(
-                f"{path} is not a run log that this release reads: {reason}"
-            ) from error
+            with path.open("rb") as file:
+                settings, records = _settings(file), list(_records(file))
+        except OSError as error:
+            raise UsageError(f"Cannot read {path}: {error.strerror}.") from error
+        except ValueError as error:
+            raise UsageError(f"{path} is not a run log that this release reads: {error}") from error
         latest = {(record.model, record.method, record.index): record for record in records}
         return cls(settings=settings, records=list(latest.values()))
 
@@ -82,16 +83,33 @@ class Log(BaseModel):
 def finished_outcomes(folder: Path) -> Iterator[tuple[str, Outcome]]:
     """Yield, with its key, every successful outcome in the logs of a folder."""
     for path in sorted(folder.glob("*.jsonl")):
-        for line in _whole_lines(path)[1:]:
-            try:
-                fields = json.loads(line)
-                key, outcome = fields["key"], Outcome.model_validate(fields)
-            except (ValueError, KeyError, TypeError):  # some other file: nothing to reuse
-                break
-            if outcome.error is None:
-                yield key, outcome
+        # Some other file has nothing to reuse.
+        with suppress(OSError, ValueError), path.open("rb") as file:
+            _settings(file)
+            for record in _records(file):
+                if record.error is None:
+                    fields = {name: getattr(record, name) for name in Outcome.model_fields}
+                    yield record.key, Outcome(**fields)
 
 
-def _whole_lines(path: Path) -> list[bytes]:
-    # A kill or a full disk can leave the last line unfinished.
-    return path.read_bytes().split(b"\n")[:-1]
+def _settings(file: IO[bytes]) -> Settings:
+    return _parse(Settings, file.readline(_LONGEST_HEADER), 1)
+
+
+def _records(file: IO[bytes]) -> Iterator[Record]:
+    for number, line in enumerate(file, 2):
+        try:
+            yield _parse(Record, line, number)
+        except ValueError:
+            # A kill or a full disk can leave the last line unfinished.
+            if line.strip() and line.endswith(b"\n"):
+                raise
+
+
+def _parse(model: type[M], line: bytes, number: int) -> M:
+    try:
+        return model.model_validate_json(line)
+    except ValidationError as error:
+        first = error.errors()[0]
+        place = ", ".join(map(str, [f"line {number}", *first["loc"]]))
+        raise ValueError(f"{place}: {first['msg']}") from error

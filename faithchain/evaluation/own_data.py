@@ -1,5 +1,6 @@
 """A user's own questions as a task."""
 
+import unicodedata
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
@@ -34,11 +35,11 @@ def _with_retrieved_context(
     from faithchain.documents.index import retrieve
 
     retrieved, indexed = retrieve([example.question for example in examples], docs, embeddings)
-    files = [path.as_posix().casefold() for path in indexed]
+    files = [_folded(path.as_posix()) for path in indexed]
 
     @cache
     def present(source: str) -> bool:
-        ending = "/" + source.replace("\\", "/").removeprefix("./").lstrip("/").casefold()
+        ending = "/" + _folded(source.replace("\\", "/").removeprefix("./").lstrip("/"))
         return any(file.endswith(ending) for file in files)
 
     sources = {example.source for example in examples if example.source}
@@ -56,3 +57,8 @@ def _with_retrieved_context(
         )
         for example, chunks in zip(examples, retrieved, strict=True)
     ]
+
+
+def _folded(name: str) -> str:
+    # macOS stores the accents of a file's name as separate characters.
+    return unicodedata.normalize("NFC", name).casefold()

@@ -169,14 +169,14 @@ class _Run:
 
     def _records(self, method: Method, indexes: Sequence[int]) -> Iterator[Record]:
         backend, items = self._backend, self._task.items
-        identity = backend.identity()
+        identity, secrets = backend.identity(), backend.secrets()
         keys = {
             index: digest(__version__, identity, method.recipe(items[index]), items[index].choices)
             for index in indexes
         }
 
         def record(index: int) -> Record:
-            outcome = self._finished.get(keys[index]) or _attempt(method, items[index])
+            outcome = self._finished.get(keys[index]) or _attempt(method, items[index], secrets)
             place: dict[str, Any] = {
                 "key": keys[index],
                 "model": backend.name,
@@ -192,12 +192,12 @@ class _Run:
             pool.shutdown(cancel_futures=True)
 
 
-def _attempt(method: Method, item: Example) -> Outcome:
+def _attempt(method: Method, item: Example, secrets: Sequence[str]) -> Outcome:
     meter, start = _Meter(), time.perf_counter()
     try:
         outcome = method.answer(item, {"callbacks": [meter]})
     except Exception as error:  # counted as failed, and tried again by the next run
-        outcome = Outcome(error=describe(error))
+        outcome = Outcome(error=describe(error, secrets))
     return outcome.model_copy(update={**meter.readings, "seconds": time.perf_counter() - start})
 
 

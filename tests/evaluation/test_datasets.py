@@ -208,6 +208,19 @@ def test_downloads_are_verified_and_cached(tmp_path, monkeypatch):
         with pytest.raises(FaithchainError, match="does not match"):
             sources.fetch(name, None)
         write(served, [1])
+        write(left_by_a_kill := tmp_path / "cache/data/squad2/tmpk3x9", [])
         assert sources.fetch(name, None).read_bytes() == b"[1]"
+        assert not left_by_a_kill.exists()
         server.shutdown()
     assert sources.fetch(name, None).read_bytes() == b"[1]"
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [("a.json", b"[" * 100_000), ("a.jsonl.gz", gzip.compress(b"[1]")[:10] + b"\xff" * 20)],
+    ids=["deep", "garbled"],
+)
+def test_a_damaged_dataset_is_named(tmp_path, name, content):
+    (tmp_path / name).write_bytes(content)
+    with pytest.raises(FaithchainError, match="Get a fresh copy"):
+        sources.read_json(tmp_path / name)

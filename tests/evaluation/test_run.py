@@ -4,9 +4,12 @@ import sys
 import time
 
 import pytest
+from langchain_core.embeddings import DeterministicFakeEmbedding
 
 from faithchain import FaithchainError, evaluate, search_instruction
+from faithchain.documents import index
 from faithchain.evaluation.log import Log
+from faithchain.evaluation.own_data import read_own
 from tests.cases import CONFLICT, SILENT
 from tests.conftest import ROOT
 
@@ -86,6 +89,36 @@ def test_a_failed_call_is_neither_wrong_nor_abstained_and_leaks_no_key(questions
     assert evaluate(questions, openai(), methods=["faithchain"]).rows[0].failed == 0
 
 
+def test_a_key_of_any_shape_stays_out_of_the_log(questions, openai, provider):
+    error = {"message": "Bad key 0f9e8d7c6b5a"}
+    provider.faults = [lambda body: body.update(error=error)]
+    report = evaluate(questions, openai(api_key="0f9e8d7c6b5a"), limit=1)
+    assert "Bad key ***" in report.log.read_text()
+
+
+@pytest.mark.parametrize("ending", [b"", b"\n\n \n", b'\n{"text": "half a li'])
+def test_a_log_keeps_its_whole_records_however_it_ends(tmp_path, ending):
+    sample = ROOT / "tests/formats/run-v1.jsonl"
+    (tmp_path / "a.jsonl").write_bytes(sample.read_bytes().rstrip() + ending)
+    assert Log.read(tmp_path / "a.jsonl") == Log.read(sample)
+
+
+@pytest.mark.parametrize("text", ["", "{}\n" + "[" * 100_000 + "\n"], ids=["empty", "deep"])
+def test_another_file_among_the_logs_is_named_or_passed_over(cli, questions, openai, text):
+    (other := questions.with_name("other.jsonl")).write_text(text)
+    assert "not a run log that this release reads: line 1" in cli("report", other)[2]
+    assert evaluate(questions, openai(), limit=1, log_dir=other.parent).rows[0].n == 1
+
+
+def test_escapes_in_a_log_stay_text(cli, tmp_path):
+    log = (ROOT / "tests/formats/run-v1.jsonl").read_text()
+    (tmp_path / "a.jsonl").write_text(log.replace('"ordinary"', '"\\u001b[2J<i>"'))
+    out = cli("report", "a.jsonl", "--html", "r.html")[1]
+    assert "\\u001b[2J<i>" in out
+    assert "\x1b" not in out
+    assert "<i>" not in (tmp_path / "r.html").read_text()
+
+
 def test_a_run_that_only_fails_stops_early(questions, openai, provider):
     provider.faults = [401] * 40
     with pytest.raises(FaithchainError, match="first 10 calls all failed"):
@@ -115,6 +148,13 @@ def test_retrieved_context_and_absent_sources(cli, hosted, provider, tmp_path):
     assert [(metrics[name]["value"], metrics[name]["n"]) for name in ("HasAns", "NoAns")] == [
         (100, 1)
     ] * 2
+
+
+def test_a_source_matches_however_its_accents_are_stored(tmp_path, monkeypatch):
+    monkeypatch.setattr(index, "open_embeddings", lambda _: DeterministicFakeEmbedding(size=4))
+    (tmp_path / "cafe\u0301.md").write_text("It opens at 9.")
+    (tmp_path / "q.csv").write_text("question,answer,source\nWhen?,9,caf\u00e9.md", "utf-8")
+    assert read_own(tmp_path / "q.csv", [tmp_path], None)[0].answers == ["9"]
 
 
 @pytest.mark.parametrize(

@@ -3,6 +3,7 @@
 import gzip
 import json
 import re
+import zlib
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
@@ -39,7 +40,9 @@ def fetch(name: str, data_dir: Path | None) -> Path:
     folder, _, rest = name.partition("/")
     url, path = f"{HOST}/{_FOLDERS[folder]}/{rest}", cache_directory() / "data" / name
     try:
-        with FileLock(f"{path}.lock"):
+        with FileLock(path.parent / "lock"):
+            for unfinished in path.parent.glob("tmp*"):  # pooch's draft, after a kill
+                unfinished.unlink()
             pooch.retrieve(url, f"sha256:{checksums()[name]}", path.name, path.parent)
     except (OSError, ValueError) as error:
         raise FaithchainError(
@@ -56,7 +59,7 @@ def read_json(path: Path) -> Any:
         if ".jsonl" in path.suffixes:
             return [json.loads(line) for line in data.splitlines() if line.strip()]
         return json.loads(data)
-    except (OSError, EOFError, ValueError) as error:
+    except (OSError, EOFError, ValueError, RecursionError, zlib.error) as error:
         raise UsageError(f"Cannot read {path}: {error}. Get a fresh copy.") from error
 
 
