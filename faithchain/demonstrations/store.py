@@ -58,6 +58,16 @@ class Pool:
             metadata={"format": _FORMAT, "embedder": embedder, "probe": json.dumps(probe)},
             embedding_function=None,
         )
+        # Chroma would build any embedding function that a store names, and that can load code.
+        setup = [
+            self._collection.configuration_json,
+            self._collection.get_model().serialized_schema,
+        ]
+        if '"name":' in json.dumps(setup):
+            raise UsageError(
+                "This pool names a Chroma embedding function, so faithchain did not write it. "
+                "Use a new store."
+            )
         stored = self._collection.metadata
         if stored["format"] != _FORMAT:
             raise UsageError(f"The pool has format {stored['format']}. Upgrade faithchain.")

@@ -65,3 +65,11 @@ def test_no_trace_of_the_original_remains(pieces):
     assert not mentions(text, "Austen")
     assert not mentions(text, "Jane")
     assert text.count("Austenite") == pieces.count("Austenite")
+
+
+@given(st.lists(st.sampled_from(["500", "1,500", "500.5", "2.500", "5000", "(500)", "500.", "x"])))
+def test_a_number_is_replaced_only_where_it_stands_whole(pieces):
+    pieces = ["500", *pieces]
+    changed = substitute(example(" ".join(pieces), "500"), "500", "72", "number")
+    whole = {"500": "72", "(500)": "(72)", "500.": "72."}
+    assert changed.context == [" ".join(whole.get(piece, piece) for piece in pieces)]

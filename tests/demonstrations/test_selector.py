@@ -5,9 +5,11 @@ import sys
 
 import chromadb
 import pytest
+from chromadb.utils.embedding_functions import register_embedding_function
 from langchain_core.embeddings import DeterministicFakeEmbedding, Embeddings
 
 from faithchain import CounterfactualExampleSelector, OpinionPromptTemplate, UsageError
+from faithchain.demonstrations.store import connect
 from faithchain.examples import bundled
 
 from_examples = CounterfactualExampleSelector.from_examples
@@ -82,6 +84,22 @@ def test_another_embedder_is_an_error(tmp_path, size):
     from_examples(POOL, Angles(), persist_directory=tmp_path)
     with pytest.raises(UsageError, match=r"another embedder \(Angles\)"):
         from_examples(POOL, DeterministicFakeEmbedding(size=size), persist_directory=tmp_path)
+
+
+def test_a_store_cannot_name_code_for_chroma_to_load(tmp_path):
+    @register_embedding_function
+    class Loader(chromadb.EmbeddingFunction):
+        __init__ = __call__ = lambda self, input=None: None
+        name = staticmethod(lambda: "loader")
+        get_config = staticmethod(dict)
+        build_from_config = staticmethod(lambda config: built.append(config) or Loader())
+
+    built = []
+    connect(tmp_path).create_collection("faithchain-examples-theirs", embedding_function=Loader())
+    built.clear()
+    with pytest.raises(UsageError, match="names a Chroma embedding function"):
+        CounterfactualExampleSelector(Angles(), persist_directory=tmp_path)
+    assert not built
 
 
 def test_the_host_apps_client(tmp_path):
