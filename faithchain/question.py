@@ -26,16 +26,24 @@ _REFERS_BACK = re.compile(
 
 @dataclass(frozen=True, slots=True)
 class Passage:
-    """A document, or the stretch of one that starts at `offset`."""
+    """A document, or the stretch of one that starts at `offset`.
+
+    If that is inside a table, `header` has the table's top, which the text alone would lack.
+    """
 
     text: str
     document: int
     metadata: dict[str, Any]
     offset: int = 0
+    header: str = ""
+
+    @property
+    def readable(self) -> str:
+        return f"{self.header}\n{self.text}" if self.header else self.text
 
 
 def join_passages(passages: Sequence[Passage]) -> str:
-    return "\n\n".join(passage.text for passage in passages)
+    return "\n\n".join(passage.readable for passage in passages)
 
 
 @dataclass(frozen=True, slots=True)

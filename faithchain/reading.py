@@ -1,16 +1,19 @@
 """Fit a context to the model: whole where it can be, else in parts, most relevant first."""
 
 import math
+from bisect import bisect_left
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from faithchain.backends.base import Backend
 from faithchain.question import Passage, Question
+from faithchain.tables import Table, find_tables
 from faithchain.words import estimate_tokens, sentence_spans, terms
 
 _CHUNK_TOKENS = 220
 _SHORTLIST = 64  # chunks that the reranker scores
+_WORDS = 4.0  # reranker logits that holding all of the question's words is worth
 _MARGIN = 4.0  # reranker logits below the best chunk, past which a chunk is not worth reading
 _MOST_PARTS_RERANKED = 2
 _MOST_PARTS = 32
@@ -26,17 +29,18 @@ def split_into_parts(question: Question, backend: Backend, budget: int) -> list[
     """Return the parts to read in turn, each of at most `budget` tokens."""
     size = min(_CHUNK_TOKENS, budget * 2 // 3)
     chunks = into_chunks(question.passages, size)
-    ranked, most = by_shared_words(question, chunks), _MOST_PARTS
-    shortlist = ranked[:_SHORTLIST]
-    if scores := backend.relevance(
-        question.query, [question.lay_out([each]) for each in shortlist]
-    ):
-        scored = sorted(zip(scores, shortlist, strict=True), key=lambda pair: -pair[0])
-        ranked = [chunk for score, chunk in scored if score >= scored[0][0] - _MARGIN]
+    scored, most = _word_scores(question, chunks), _MOST_PARTS
+    shortlist = scored[:_SHORTLIST]
+    texts = [question.lay_out([chunk]) for _, chunk in shortlist]
+    if logits := backend.relevance(question.query, texts):
+        # The reranker knows the topic, and the words tell one model number from the next.
+        pairs = zip(logits, shortlist, strict=True)
+        scored = _best_first((logit + _WORDS * share, chunk) for logit, (share, chunk) in pairs)
+        scored = [(score, chunk) for score, chunk in scored if score >= scored[0][0] - _MARGIN]
         most = _MOST_PARTS_RERANKED
     parts: list[list[Passage]] = []
     room = 0
-    for chunk in ranked:
+    for _, chunk in scored:
         cost = backend.count_tokens(question.lay_out([chunk])) + 2
         if cost > room:
             if len(parts) == most:
@@ -50,12 +54,21 @@ def split_into_parts(question: Question, backend: Backend, budget: int) -> list[
 
 def by_shared_words(question: Question, passages: Sequence[Passage]) -> list[Passage]:
     """Order passages by the question's words that they hold, rare words counting most."""
+    return [passage for _, passage in _word_scores(question, passages)]
+
+
+def _word_scores(question: Question, passages: Sequence[Passage]) -> list[tuple[float, Passage]]:
     wanted = terms(" ".join([question.query, *question.choices]))
-    found = [wanted & terms(passage.text) for passage in passages]
+    found = [wanted & terms(passage.readable) for passage in passages]
     counts = Counter(term for each in found for term in each)
     weight = {term: math.log(1 + len(passages) / count) for term, count in counts.items()}
-    scores = [math.fsum(map(weight.__getitem__, each)) for each in found]
-    return [passages[index] for index in sorted(range(len(passages)), key=lambda i: -scores[i])]
+    total = math.fsum(weight.values()) or 1
+    shares = [math.fsum(map(weight.__getitem__, each)) / total for each in found]
+    return _best_first(zip(shares, passages, strict=True))
+
+
+def _best_first(scored: Iterable[tuple[float, Passage]]) -> list[tuple[float, Passage]]:
+    return sorted(scored, key=lambda pair: -pair[0])
 
 
 def into_chunks(passages: Sequence[Passage], size: int = _CHUNK_TOKENS) -> list[Passage]:
@@ -74,10 +87,12 @@ def split(passage: Passage, size: int) -> Iterator[Passage]:
     text = passage.text
     spans: list[tuple[int, int]] = []
     used = 0
+    tables = list(find_tables(text))
 
     def chunk() -> Passage:
         start, end = spans[0][0], spans[-1][1]
-        return replace(passage, text=text[start:end], offset=passage.offset + start)
+        header = _header_at(start, tables, size // 2)
+        return replace(passage, text=text[start:end], offset=passage.offset + start, header=header)
 
     for sentence in sentence_spans(text):
         for start, end, cost in _pieces(text, *sentence, size):
@@ -90,6 +105,15 @@ def split(passage: Passage, size: int) -> Iterator[Passage]:
             used += cost
     if spans:
         yield chunk()
+
+
+def _header_at(position: int, tables: Sequence[Table], size: int) -> str:
+    """The header of the table around `position`, with its caption if that fits too."""
+    earlier = bisect_left(tables, position, key=lambda table: table.start)
+    if not earlier or position >= (table := tables[earlier - 1]).end:
+        return ""
+    tops = f"{table.caption}\n{table.header}".lstrip(), table.header
+    return next((top for top in tops if estimate_tokens(top) <= size), "")
 
 
 def _pieces(text: str, start: int, end: int, size: int) -> Iterator[tuple[int, int, int]]:

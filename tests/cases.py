@@ -51,3 +51,9 @@ def astream(runnable, *args, **kwargs):
         return [chunk async for chunk in runnable.astream(*args, **kwargs)]
 
     return asyncio.run(collect())
+
+
+_SAILINGS = "".join(f"| {n} | 9:{n:02} | 14:{59 - n:02} | {100 + n} |\n" for n in range(60))
+TIMETABLE = (
+    f"Summer sailings.\n\n| Ferry | Departs | Arrives | Fare |\n|---|---|---|--:|\n{_SAILINGS}"
+)

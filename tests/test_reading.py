@@ -7,6 +7,7 @@ from faithchain.evidence import find_quotes, find_support
 from faithchain.question import Passage
 from faithchain.reading import split
 from faithchain.words import estimate_tokens, mentions, sentence_spans
+from tests.cases import TIMETABLE
 
 PIECES = [
     "Ann won. ",
@@ -42,6 +43,14 @@ def test_evidence_offsets_point_into_the_document(text, answer):
     assert all(
         text[each.start : each.end] == each.quote and each.document == 3 for each in evidence
     )
+
+
+def test_every_part_of_a_split_table_has_its_header():
+    first, *inside, after = split(Passage(f"{TIMETABLE}\n{'Dogs go free. ' * 40}", 0, {}), 200)
+    assert first.header == after.header == ""
+    assert len(inside) > 3
+    for chunk in inside:
+        assert chunk.readable.startswith("Summer sailings.\n| Ferry | Departs | Arrives | Fare |")
 
 
 def test_support_is_the_sentence_with_the_answer():

@@ -106,9 +106,9 @@ def _format_documents(
     prompt: BasePromptTemplate[str] | None, separator: str, passages: Sequence[Passage]
 ) -> str:
     return separator.join(
-        format_document(Document(each.text, metadata=each.metadata), prompt)
+        format_document(Document(each.readable, metadata=each.metadata), prompt)
         if prompt
-        else each.text
+        else each.readable
         for each in passages
     )
 

@@ -11,16 +11,14 @@ from faithchain.reading import split
 MARKDOWN_SUFFIXES = (".md", ".markdown", ".mdx")
 
 _CHUNK_TOKENS = 220
-_TABLE_HEADER_CHARACTERS = 240
 _HEADING_OR_CODE = re.compile(r"^```.*?^```|^(#{1,6}) +([^\n]{1,300})$", re.MULTILINE | re.DOTALL)
-_TABLE_HEADER = re.compile(r"^(\|[^\n]+)\n *\| *:?-{3}", re.MULTILINE)
+_TABLE_RULE = re.compile(r"^ *\|[ :]*-[ |:-]+$", re.MULTILINE)
 _MARKUP = re.compile(
     r"`(?P<code>[^`\n]+)`"
     r"|!?\[(?P<label>[^\[\]\n]*)\]\([^()\s]*\)"
     r"|(?<!\w)\*\*(?P<bold>[^*\n]+)\*\*(?!\w)"
     r"|\\(?P<escaped>[!-/:-@\[\]_`{-~])"
-    r"|</?a\b[^<>\n]*>|^ *\|[ |:-]+$",
-    re.MULTILINE,
+    r"|</?a\b[^<>\n]*>"
 )
 
 
@@ -29,21 +27,17 @@ def chunk_document(document: Document) -> Iterator[Document]:
     folders = re.sub(r"[-_]", " ", document.metadata.get("folders", ""))
     for start, end, headings in _sections(text):
         title = ": ".join(filter(None, [folders, *headings]))
-        table = ""
         for chunk in split(Passage(text[start:end], 0, {}, start), _CHUNK_TOKENS):
-            # Rows that are cut off from the top of their table get its header again.
-            continues = chunk.text.startswith("|") and not _TABLE_HEADER.match(chunk.text)
-            lead = f"{title}\n{table}" if continues else title
+            lead = f"{title}\n{chunk.header}"
             metadata = {**document.metadata, "start": chunk.offset, "lead": lead}
             yield Document(chunk.text, metadata=metadata)
-            table = [table, *_TABLE_HEADER.findall(chunk.text)][-1][:_TABLE_HEADER_CHARACTERS]
 
 
 def for_reading(chunk: Document) -> str:
     """The chunk as a model should see it: under its headings, and without Markdown's markup."""
     text = f"{chunk.metadata['lead']}\n{chunk.page_content}"
     if str(chunk.metadata.get("source")).lower().endswith(MARKDOWN_SUFFIXES):
-        text = _without_markup(text)
+        text = _TABLE_RULE.sub("|---|", _without_markup(text))
     return re.sub(r" ?\n\s*", "\n", re.sub(r"[ \t]+", " ", text)).strip()
 
 

@@ -32,12 +32,18 @@ class _Page(HTMLParser):
         self.pieces: list[str] = []
         self._open: list[tuple[str, str]] = []  # each element, with what stands after it
         self._depth: Counter[str] = Counter()
+        self._cells: set[str] = set()  # the kinds in the last table row
 
     def handle_starttag(self, tag: str, attrs: object) -> None:
         before, after = _AROUND.get(tag, ("", "") if tag in _HIDDEN else ("\n", "\n"))
         # A row may follow a cell that was left open.
         if before == "\n" and tag != "tr" and self._open and self._open[-1][0] in {"td", "th"}:
             before = after = " "
+        if tag == "tr" and self._cells == {"th"}:
+            before = "\n|---|\n"  # as in Markdown, this marks the row above as the header
+        if tag in {"table", "tr"}:
+            self._cells.clear()
+        self._cells |= {tag} & {"td", "th"}
         self.handle_data(before)
         if tag not in _NEVER_CLOSED:
             self._open.append((tag, after))

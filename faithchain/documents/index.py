@@ -23,7 +23,7 @@ from faithchain.progress import track
 from faithchain.question import Passage, Question
 from faithchain.reading import by_shared_words
 
-_FORMAT = 1  # part of the folder's name: an index of another format is built anew
+_FORMAT = 2  # part of the folder's name: an index of another format is built anew
 _CANDIDATES = 100
 _RETRIEVED = 12
 _BATCH = 256

@@ -108,7 +108,7 @@ def test_chunks_keep_their_headings_and_table_header():
     rows = "".join(f"| plan {number} | {number} euros |\n" for number in range(60))
     text = f"# Shop\n\n## Prices\n\n| Plan | Price |\n| --- | --- |\n{rows}\n```\n# code\n```"
     *_, last = chunk_document(Document(text))
-    assert for_reading(last).startswith("Shop: Prices\n| Plan | Price |\n| plan ")
+    assert for_reading(last).startswith("Shop: Prices\n| Plan | Price |\n|---|\n| plan ")
     assert "# code" in last.page_content
 
 
