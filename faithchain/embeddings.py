@@ -7,7 +7,7 @@ from typing import Any
 from langchain_core.embeddings import Embeddings
 
 from faithchain.backends import init_provider, names_provider
-from faithchain.errors import UsageError, require_local_extra
+from faithchain.errors import require_local_extra
 
 DEFAULT_EMBEDDINGS = "sentence-transformers/all-MiniLM-L6-v2"
 
@@ -49,10 +49,9 @@ def open_embeddings(embeddings: Embeddings | str | None) -> Embeddings:
 def _load(name: str) -> Any:
     from sentence_transformers import SentenceTransformer
 
-    try:
-        return SentenceTransformer(name, trust_remote_code=False)
-    except OSError as error:
-        raise UsageError(
-            f"Cannot load the embeddings {name!r}. Give a sentence-transformers id or folder, or "
-            "provider:model such as 'openai:text-embedding-3-small'."
-        ) from error
+    from faithchain.local.weights import loading
+
+    with loading(name):
+        return SentenceTransformer(
+            name, trust_remote_code=False, model_kwargs={"use_safetensors": True}
+        )

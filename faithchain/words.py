@@ -1,6 +1,7 @@
 """Words and sentences in any script, for matching a question against text without a model."""
 
 import re
+import unicodedata
 from collections.abc import Iterator, Set
 from functools import lru_cache
 
@@ -33,9 +34,13 @@ def _stem(word: str) -> str:
     return _ENDING.sub("", word)
 
 
+def _folded(text: str) -> str:
+    return unicodedata.normalize("NFC", text).casefold()
+
+
 def terms(text: str) -> set[str]:
     """The stems of the words that carry the text's meaning."""
-    return set(map(_stem, set(WORD.findall(text.casefold())) - _STOP_WORDS))
+    return set(map(_stem, set(WORD.findall(_folded(text))) - _STOP_WORDS))
 
 
 def share_found(wanted: Set[str], found: Set[str]) -> float:
@@ -44,7 +49,7 @@ def share_found(wanted: Set[str], found: Set[str]) -> float:
 
 def normalize(text: str) -> str:
     """Drop case, punctuation and articles."""
-    spelled = _SIGNS.sub(lambda match: _SIGN_NAMES[match[0]], text.casefold())
+    spelled = _SIGNS.sub(lambda match: _SIGN_NAMES[match[0]], _folded(text))
     words = WORD.findall(spelled)
     return " ".join([word for word in words if word not in {"a", "an", "the"}] or words)
 

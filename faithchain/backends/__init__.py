@@ -31,7 +31,7 @@ def open_backend(llm: ModelLike, config: RunnableConfig | None = None) -> Backen
     if llm is None or isinstance(llm, str | os.PathLike):
         name = DEFAULT_MODEL if llm is None else os.fspath(llm)
         if not names_provider(name):
-            from faithchain.local.backend import from_name
+            from faithchain.local.opening import from_name
 
             return from_name(name)
         from langchain.chat_models import init_chat_model
@@ -46,7 +46,7 @@ def open_backend(llm: ModelLike, config: RunnableConfig | None = None) -> Backen
     if first.is_a("ChatHuggingFace"):
         first = providers.Model(first.client.llm, {})
     if first.is_a("HuggingFacePipeline"):
-        from faithchain.local.backend import from_objects
+        from faithchain.local.opening import from_objects
 
         return from_objects(first.client.pipeline.model, first.client.pipeline.tokenizer)
     if arguments := providers.shared(models, providers.logprob_arguments):

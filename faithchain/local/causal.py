@@ -1,6 +1,7 @@
 """Decoder-only models, with the key-value cache kept across options and across prompts."""
 
 import inspect
+import math
 from collections import deque
 from collections.abc import Generator, Sequence
 from typing import Any
@@ -8,9 +9,11 @@ from typing import Any
 import torch
 from transformers import DynamicCache, DynamicLayer
 
-from faithchain.local.engine import Engine, Tokens, total_logprob
+from faithchain.local.engine import Adjust, Engine, Tokens, total_logprob
 
 _GUESSED_TOKENS = 4
+_SURE = math.log(0.9)
+_PLAUSIBLE = math.log(0.01)  # of the likeliest token's probability
 
 
 class CausalEngine(Engine):
@@ -94,6 +97,30 @@ class CausalEngine(Engine):
             if self._rewinds:
                 cache.crop(known - len(read))
                 guess = _likely_continuation(tokens)
+
+    def away_from(self, closed_book: str) -> Adjust:
+        """Adaptive context-aware decoding (Wang et al., 2024).
+
+        Each token is pushed away from what the model would say after `closed_book`, by as much as
+        the two distributions diverge.
+        """
+        opening, known, cache = self.encode(closed_book), 0, None
+
+        def adjust(logits: torch.Tensor, reply: Tokens) -> torch.Tensor:
+            nonlocal known, cache
+            read = logits.log_softmax(-1)
+            # A token this sure is hardly ever overturned, so the second pass can wait.
+            if read.max() > _SURE:
+                return read
+            tokens = opening + reply
+            (last,), cache = self._read(tokens[known:], cache, keep=1)
+            known, recalled = len(tokens), last.float().log_softmax(-1)
+            mean = torch.logaddexp(read, recalled) - math.log(2)
+            divergence = sum((each.exp() * (each - mean)).nansum() for each in (read, recalled)) / 2
+            scores = read + divergence * (read - recalled)
+            return scores.masked_fill(read < read.max() + _PLAUSIBLE, -torch.inf)
+
+        return adjust
 
     def _resume(self, tokens: Tokens) -> tuple[int, Any]:
         """Take over the last prompt's cache, cut back to what it shares with `tokens`."""

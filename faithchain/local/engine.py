@@ -2,13 +2,15 @@
 
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing
 from typing import Any
 
 import torch
 
 Tokens = list[int]
+# Given the next token's logits and the reply so far, returns the scores to choose by.
+Adjust = Callable[[torch.Tensor, Tokens], torch.Tensor]
 
 
 class Engine(ABC):
@@ -30,19 +32,17 @@ class Engine(ABC):
     def _steps(self, prompt: str) -> Generator[torch.Tensor, int, None]:
         """Yield the next token's logits, then be sent the token that was taken."""
 
-    def generate(self, prompt: str, limit: int, avoid_first: int | None = None) -> Iterator[int]:
+    def generate(self, prompt: str, limit: int, adjust: Adjust | None = None) -> Iterator[int]:
         """Yield the most probable tokens, up to the end of the reply or `limit` of them."""
+        reply: Tokens = []
         with closing(self._steps(prompt)) as steps:
-            logits = next(steps).clone()
-            if avoid_first is not None:
-                logits[avoid_first] = -torch.inf
-            for remaining in reversed(range(limit)):
-                token = int(logits.argmax())
+            while len(reply) < limit:
+                logits = steps.send(reply[-1]) if reply else next(steps)
+                token = int((adjust(logits, reply) if adjust else logits).argmax())
                 if token in self._stops:
                     return
+                reply.append(token)
                 yield token
-                if remaining:
-                    logits = steps.send(token)
 
     def _tensor(self, values: Sequence[Any]) -> torch.Tensor:
         return torch.tensor(values, device=self.model.device)

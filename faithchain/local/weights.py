@@ -1,7 +1,9 @@
 """Load a model in the form that this machine runs best."""
 
 import platform
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from typing import Any
 
 import torch
@@ -39,10 +41,7 @@ def load_config(name: str) -> Any:
     try:
         return AutoConfig.from_pretrained(name, trust_remote_code=False)
     except (OSError, ValueError) as error:
-        raise UsageError(
-            f"Cannot load the model {name!r}: {str(error).splitlines()[0]} Give a Hugging Face id, "
-            "a model folder, or provider:model such as 'openai:gpt-4.1-mini'."
-        ) from error
+        raise _cannot_load(name, error) from error
 
 
 def load_tokenizer(name: str) -> Any:
@@ -51,7 +50,10 @@ def load_tokenizer(name: str) -> Any:
 
 def load_model(auto_class: Any, name: str) -> Any:
     """Load `name` onto the accelerator if there is one, and otherwise for the CPU."""
-    model = _read_quietly(auto_class, name)
+    with loading(name):
+        model = auto_class.from_pretrained(
+            name, dtype="auto", use_safetensors=True, trust_remote_code=False
+        ).eval()
     if device := torch.accelerator.current_accelerator(check_available=True):
         return model.to(device)
     if model.config.model_type in _PACKABLE and _can_pack():
@@ -59,18 +61,28 @@ def load_model(auto_class: Any, name: str) -> Any:
     return model.float()
 
 
-def _read_quietly(auto_class: Any, name: str) -> Any:
-    # No warning about Flan-T5's tied weights, and no bar for mapping a file. Downloads keep theirs.
+@contextmanager
+def loading(name: str) -> Iterator[None]:
+    """Load without a warning about tied weights, and with no bar but a download's."""
     verbosity = transformers_logging.get_verbosity()
     transformers_logging.set_verbosity_error()
     hook = transformers_logging.set_tqdm_hook(
         lambda bar, arguments, options: bar(*arguments, **options | {"disable": True})
     )
     try:
-        return auto_class.from_pretrained(name, dtype="auto", trust_remote_code=False).eval()
+        yield
+    except (OSError, ValueError) as error:
+        raise _cannot_load(name, error) from error
     finally:
         transformers_logging.set_verbosity(verbosity)
         transformers_logging.set_tqdm_hook(hook)
+
+
+def _cannot_load(name: str, error: Exception) -> UsageError:
+    return UsageError(
+        f"Cannot load the model {name!r}: {str(error).splitlines()[0]} Give a Hugging Face id or a "
+        "folder, with safetensors weights, or provider:model such as 'openai:gpt-4.1-mini'."
+    )
 
 
 def _can_pack() -> bool:

@@ -3,44 +3,46 @@
 The verdict and the answer have the same prompt, so one encoder pass serves both.
 """
 
-import re
+from collections.abc import Sequence
 
+from faithchain.prompts.grammar import is_yes_or_no
+from faithchain.prompts.respelling import as_prose, in_the_contexts_numerals
 from faithchain.prompts.scene import Scene, Task, Turn, as_text, punctuate
 
-UNANSWERABLE = "unanswerable"
-
+_UNANSWERABLE = "unanswerable"
 _INSTRUCTION = "Read this and answer the question."
-_TENS = ["", "X", "XX", "XXX", "XL", "L", "LX", "LXX", "LXXX", "XC"]
-_ONES = ["", "I", "II", "III", "IV", "V", "VI", "VII", "VIII", "IX"]
+_YES_OR_NO = ["Yes", "No", "It's impossible to say"]
 
 
 def render(scene: Scene, task: Task = "answer", *, lettered: bool = False) -> str:
     blocks = [scene.system] if scene.system else []
+    turn, background = scene.turn, scene.background()
+    options = () if task == "verdict" else turn.options
+    if not options and is_yes_or_no(turn.question):
+        # Asked in the usual way, it copies a nearby sentence whether or not that settles it.
+        blocks += [scene.instruction] if scene.instruction else []
+        lead = "Based on the text above, "
+        return "\n\n".join([*blocks, _block(turn, background, _YES_OR_NO, lead)])
     instruction = scene.instruction or _INSTRUCTION
-    blocks.append(f'{instruction} If the question is unanswerable, say "{UNANSWERABLE}".')
-    for turn in scene.demonstrations:
-        answer = UNANSWERABLE if turn.answer == scene.refusal else as_text(turn.answer)
-        blocks.append(f"{_block(scene, turn, [], task)}\n{answer}")
-    return "\n\n".join([*blocks, _block(scene, scene.turn, scene.background(), task)])
+    blocks.append(f'{instruction} If the question is unanswerable, say "{_UNANSWERABLE}".')
+    for shown in scene.demonstrations:
+        answer = _UNANSWERABLE if shown.answer == scene.refusal else as_text(shown.answer)
+        blocks.append(f"{_block(shown, [], () if task == 'verdict' else shown.options)}\n{answer}")
+    return "\n\n".join([*blocks, _block(turn, background, options)])
 
 
-def _block(scene: Scene, turn: Turn, background: list[str], task: Task) -> str:
-    question = punctuate(_in_the_contexts_numerals(turn))
-    if turn.options and task != "verdict":
-        question += "\nOptions:" + "".join(f"\n- {as_text(option)}" for option in turn.options)
-    return "\n\n".join([as_text(turn.context), *background, question])
+def refusal_in(prompt: str) -> str | None:
+    """The words with which a prompt lets the model decline."""
+    if prompt.endswith(_menu(_YES_OR_NO)):
+        return _YES_OR_NO[-1]
+    return _UNANSWERABLE if f'"{_UNANSWERABLE}"' in prompt else None
 
 
-def _in_the_contexts_numerals(turn: Turn) -> str:
-    """Write "World War 2" as "World War II" if the context does.
+def _block(turn: Turn, background: list[str], options: Sequence[str], lead: str = "") -> str:
+    context = as_text(as_prose(turn.context, " ".join([turn.question, *turn.options])))
+    question = punctuate(in_the_contexts_numerals(turn.question, turn.context))
+    return "\n\n".join([context, *background, f"{lead}{question}{_menu(options)}"])
 
-    Flan-T5 cannot read Roman numerals, and takes the question to be about something else.
-    """
 
-    def respell(match: re.Match[str]) -> str:
-        tens, ones = divmod(int(match[2]), 10)
-        numeral = _TENS[tens] + _ONES[ones]
-        is_used = re.search(rf"\b(?i:{match[1]}) {numeral}\b", turn.context)
-        return f"{match[1]} {numeral}" if is_used and match[0] not in turn.context else match[0]
-
-    return re.sub(r"\b([A-Za-z]+) ([1-9][0-9]?)\b(?![.,][0-9])", respell, turn.question)
+def _menu(options: Sequence[str]) -> str:
+    return "\nOptions:" * bool(options) + "".join(f"\n- {as_text(option)}" for option in options)

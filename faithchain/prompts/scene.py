@@ -26,8 +26,9 @@ _FRAMING = re.compile(
     re.IGNORECASE,
 )
 _SPECIAL_TOKEN = re.compile(
-    r"<(?=[|｜][^<>\s]{1,40}[|｜]>|(?:/?s|pad|unk|[be]os|extra_id_\d+|(?:start|end)_of_turn)>)"
-    r"|<(?=</?SYS>>)|\[(?=/?(?:INST|SYSTEM_PROMPT)\])"
+    r"<(?=[|｜][^<>\s]{1,40}[|｜]>|(?:/?s|pad|unk|[be]os|extra_id_\d+|(?:start|end)_of_\w+)>)"
+    r"|<(?=/?(?:think|tools?|tool_call|tool_response|documents)>|</?SYS>>)"
+    r"|\[(?=/?(?:INST|SYSTEM_PROMPT|TOOL_\w+|AVAILABLE_TOOLS)\])"
 )
 
 

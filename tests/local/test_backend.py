@@ -21,6 +21,7 @@ from tests.cases import (
     SILENT,
     SMALL_CAUSAL,
     SMALL_SEQ2SEQ,
+    TIMETABLE,
     Events,
     astream,
 )
@@ -56,6 +57,24 @@ def test_a_choice_that_begins_another(chain):
 def test_finds_the_answer_in_the_last_of_fifty_passages(chain):
     answer = chain.invoke({**CONFLICT, "context": [*FILLER, CONFLICT["context"]]})
     assert (answer.text, answer.narrowed, answer.evidence[0].document) == ("Bosco", True, 49)
+
+
+def test_reads_a_cell_far_below_its_header(chain):
+    answer = chain.invoke({"question": "What is the fare of ferry 47?", "context": TIMETABLE})
+    assert (answer.text, answer.evidence[0].quote) == ("147", "| 47 | 9:47 | 14:12 | 147 |")
+
+
+@pytest.mark.parametrize(
+    ("question", "reply"),
+    [
+        ("May I bring a dog?", "Yes"),
+        ("Are fires allowed?", "No"),
+        ("Is there a pool?", "I don't know"),
+    ],
+)
+def test_a_closed_question_gets_yes_or_no(chain, question, reply):
+    context = "Dogs are welcome on the campsite. Open fires are banned."
+    assert chain.invoke({"question": question, "context": context}).text == reply
 
 
 def test_demonstrations_do_not_leak(chain):

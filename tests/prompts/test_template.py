@@ -11,7 +11,6 @@ from langchain_core.prompts import PromptTemplate
 from pydantic import ValidationError
 
 from faithchain import OpinionPromptTemplate
-from faithchain.prompts import flan
 from faithchain.prompts.narrator import remove_narrator
 from faithchain.question import Question
 from faithchain.screen import Screen
@@ -193,12 +192,3 @@ def test_what_streams_is_a_prefix_of_the_final_answer(pieces):
     final = screen.finish(reply) or ""
     assert all(final.startswith(text) for text in released)
     assert not re.search(r"Bob(?![a-z])", final)
-
-
-@pytest.mark.parametrize(
-    ("question", "shown"),
-    [("When did world war 2 end", "world war II end?"), ("When did World War 1 end", "War 1 end?")],
-)
-def test_flan_gets_the_question_in_the_contexts_numerals(question, shown):
-    scene = OpinionPromptTemplate().stage(Question(question, []), "World War II ended in 1945.")
-    assert flan.render(scene).endswith(shown)

@@ -1,0 +1,24 @@
+"""What kind of question this is, as far as its wording shows."""
+
+import re
+
+_ENGLISH = re.compile(r"\b(?:the|wh(?:at|o|en|ere|ich|y)|how|does|did|are|can)\b", re.IGNORECASE)
+_OPENS_WITH_A_VERB = re.compile(
+    r"(?:^|[.,] )(?:am|is|are|was|were|do|does|did|has|have|can|could|will|would|should|must|may)"
+    r"(?:n?['’]t)? [^.?!]*(?:\.\S[^.?!]*)*\??$",
+    re.IGNORECASE,
+)
+_ASKS_FOR_MORE = re.compile(
+    r"\b(?:what|which|whom?|whose|how|or)\b|^(?:when|where|why)\b[^,]*$|\b(?:when|where|why)\W*$"
+    r"|\b(?:you|i) (?:please|know|tell|give|list|name|explain|describe|summari[sz]e|show|say|ask"
+    r"|find|provide|remind|compare)\b",
+    re.IGNORECASE,
+)
+
+
+def is_english(question: str) -> bool:
+    return bool(_ENGLISH.search(question))
+
+
+def is_yes_or_no(question: str) -> bool:
+    return bool(_OPENS_WITH_A_VERB.search(question)) and not _ASKS_FOR_MORE.search(question)

@@ -1,0 +1,50 @@
+"""Rewrite what Flan-T5 cannot read: it sees no line breaks, and knows no Roman numerals."""
+
+import re
+
+from faithchain.tables import Table, cells, find_tables
+from faithchain.words import terms
+
+_LABELLED_ROWS = 3
+_SHORT_BULLETS = re.compile(r"(?:^[ \t]*[-*+•] +\S.{0,60}(?<![.:;!?\s])[ \t\r]*$\n*){2,}", re.M)
+_TENS = ["", "X", "XX", "XXX", "XL", "L", "LX", "LXX", "LXXX", "XC"]
+_ONES = ["", "I", "II", "III", "IV", "V", "VI", "VII", "VIII", "IX"]
+
+
+def as_prose(context: str, question: str) -> str:
+    """Turn tables and short bullet points into sentences. Every word stays."""
+    pieces, done = [], 0
+    for table in find_tables(context):
+        pieces += [context[done : table.start], _rows_as_sentences(table, terms(question))]
+        done = table.end
+    return _SHORT_BULLETS.sub(_inline_list, "".join([*pieces, context[done:]]))
+
+
+def _rows_as_sentences(table: Table, asked: set[str]) -> str:
+    """Name each cell's column in the rows nearest to the question. In all, it takes too long."""
+    nearest = sorted(table.rows, key=lambda row: -len(asked & terms(row)))[:_LABELLED_ROWS]
+    lines = [table.names]
+    for row in table.rows:
+        values = cells(row)
+        if row in nearest and len(values) == len(table.names):
+            pairs = zip(table.names, values, strict=True)
+            values = [f"{name}: {value}" if name and value else value for name, value in pairs]
+        lines.append(values)
+    return "".join(", ".join(filter(None, line)).removesuffix(".") + ".\n" for line in lines)
+
+
+def _inline_list(bullets: re.Match[str]) -> str:
+    items = [line.strip()[1:].strip() for line in bullets[0].split("\n") if line.strip()]
+    return ("; " if "," in bullets[0] else ", ").join(items) + ".\n"
+
+
+def in_the_contexts_numerals(question: str, context: str) -> str:
+    """Write "World War 2" as "World War II" if the context does."""
+
+    def respell(match: re.Match[str]) -> str:
+        tens, ones = divmod(int(match[2]), 10)
+        numeral = _TENS[tens] + _ONES[ones]
+        is_used = re.search(rf"\b(?i:{match[1]}) {numeral}\b", context)
+        return f"{match[1]} {numeral}" if is_used and match[0] not in context else match[0]
+
+    return re.sub(r"\b([A-Za-z]+) ([1-9][0-9]?)\b(?![.,][0-9])", respell, question)
