@@ -4,12 +4,13 @@ python -m evals.fit_calibrations MODEL [--per-domain N] [--data-dir DIR]
 """
 
 import heapq
+from collections.abc import Callable
 from pathlib import Path
 
 import typer
 from pydantic import TypeAdapter
 
-from faithchain import AbstainingQAChain, Calibration
+from faithchain import AbstainingQAChain
 from faithchain.abstention.calibration import Target
 from faithchain.abstention.fitting import Observation, cross_validate, fit, observe
 from faithchain.evaluation.datasets import DATASETS, nq
@@ -62,25 +63,34 @@ def observe_once(reader: Reader, example: Example) -> Observation:
     return OBSERVATION.validate_json(path.read_bytes())
 
 
-def main(model: str, per_domain: int = 150, data_dir: Path | None = None) -> None:
+def observe_dev(
+    model: str, per_domain: int, data_dir: Path | None
+) -> tuple[Reader, dict[str, list[Observation]]]:
     reader = AbstainingQAChain(model).reader.with_calibration(None, None)
     reader.backend.answer_tokens = 40
-    domains = dev_domains(data_dir, per_domain)
-    labelled = [(name, example) for name, examples in domains.items() for example in examples]
-    seen = [observe_once(reader, example) for _, example in track(labelled, model)]
-    sizes = ", ".join(f"{name} ({len(examples)})" for name, examples in domains.items())
-    calibration: Calibration = fit(reader, seen, f"dev data: {sizes}")
-    calibration.save(SHIPPED / f"{Path(model).name.lower()}.json")
-    print(f"{model}: decisions right, uncalibrated and cross-validated; then answers right")
-    rows = list(zip((name for name, _ in labelled), seen, cross_validate(seen), strict=True))
-    for domain, examples in domains.items():
-        ours = [(each, score) for name, each, score in rows if name == domain]
-        before = sum(each.declined != each.answerable for each, _ in ours)
-        after = sum((score > 0.5) != each.answerable for each, score in ours)
-        size = len(examples)
-        right = [each.wrong is False for each, _ in ours if each.answerable]
-        figures = wilson(before, size), wilson(after, size), wilson(sum(right), len(right))
-        print(f"  {domain:12} n={size:<4}", *figures, sep="  ")
+    return reader, {
+        name: [observe_once(reader, example) for example in track(examples, name)]
+        for name, examples in dev_domains(data_dir, per_domain).items()
+    }
+
+
+def main(model: str, per_domain: int = 150, data_dir: Path | None = None) -> None:
+    reader, domains = observe_dev(model, per_domain, data_dir)
+    seen = [each for domain in domains.values() for each in domain]
+    sizes = ", ".join(f"{name} ({len(domain)})" for name, domain in domains.items())
+    fit(reader, seen, f"dev data: {sizes}").save(SHIPPED / f"{Path(model).name.lower()}.json")
+    scores = dict(zip(map(id, seen), cross_validate(seen), strict=True))
+    rules: dict[str, Callable[[Observation], bool]] = {
+        "at a raw 0.5": lambda each: each.p_idk > 0.5,
+        "by the uncalibrated rule": lambda each: each.declined,
+        "calibrated": lambda each: scores[id(each)] > 0.5,
+    }
+    print(f"{model}: decisions right {', '.join(rules)} (cross-validated); then answers right")
+    for name, domain in (domains | {"all": seen}).items():
+        decided = [[rule(each) != each.answerable for each in domain] for rule in rules.values()]
+        answered = [each.wrong is False for each in domain if each.answerable]
+        figures = [wilson(sum(right), len(right)) for right in [*decided, answered]]
+        print(f"  {name:12} n={len(domain):<4}", *figures, sep="  ")
 
 
 if __name__ == "__main__":

@@ -22,6 +22,7 @@ PAPER = "opinion+instruction"
 
 # The sample sizes fit about three hours on two cores. Raising one reuses the items already done.
 GRID = {"models": FLAN[0], "methods": ["grid"], "limit": 50, "k": 4}
+DEFAULTS = {"methods": ["ordinary", PAPER, "faithchain"]}
 SWEEP = {"methods": ["base", PAPER]}
 CONTROL = [
     f"{style}/{shown}"
@@ -44,7 +45,17 @@ RUNS: dict[str, dict[str, Any]] = {
     "table4-nq-control": {"dataset": "nq-control", **GRID, "methods": CONTROL},
     "figure2-nq": {"dataset": "nq", "models": FLAN, **SWEEP, "limit": 30},
     "figure3-realtime-qa": {"dataset": "realtime-qa", "models": FLAN, **SWEEP, "limit": 20},
-    "default-clapnq": {"dataset": "clapnq"},
+    "default-realtime-qa": {"dataset": "realtime-qa", **DEFAULTS, "limit": 139},
+    "default-squad2": {"dataset": "squad2", **DEFAULTS, "limit": 150},
+    "default-clapnq": {"dataset": "clapnq", **DEFAULTS, "limit": 150},
+    "default-nq": {"dataset": "nq", "models": SMOL[2], **DEFAULTS, "limit": 0, "memorised": 100},
+    "default-re-docred": {
+        "dataset": "re-docred",
+        "models": SMOL[2],
+        "methods": ["base", PAPER, "faithchain"],
+        "limit": 0,
+        "memorised": 40,
+    },
     "wordings": {
         "dataset": "nq-control",
         "split": "dev",

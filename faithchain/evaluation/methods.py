@@ -19,6 +19,7 @@ from faithchain.prompts.refusals import REFUSAL
 from faithchain.prompts.scene import Prompt, Scene, Style, Turn, punctuate, with_refusal
 from faithchain.prompts.template import OpinionPromptTemplate
 from faithchain.question import read_question
+from faithchain.screen import read_answer
 
 ORDINARY, FAITHCHAIN = "ordinary", "faithchain"
 ORDINARY_PROMPT = (
@@ -27,7 +28,8 @@ ORDINARY_PROMPT = (
     "Context: {context}\n\nQuestion: {question}"
 )
 
-# A baseline refuses in its own words.
+# Wider than `is_refusal`, which must never swallow an answer: a baseline gets the credit for
+# declining wherever in its reply it does so.
 _SAYS_IT_CANNOT = re.compile(
     r"\bi (?:do not|don['’]t) (?:know|have)\b|\bunanswerable\b|^\W*unknown\W*$"
     r"|\bi(?: am|['’]m) (?:unable|not able|not sure)|\bi can(?:not|['’]t) (?:answer|find|determine)"
@@ -72,11 +74,19 @@ def expand(names: Sequence[str], task: Task) -> list[str]:
 class Methods:
     """Builds the methods for one model on one task."""
 
-    def __init__(self, chain: AbstainingQAChain, task: Task, k: int, ordinary_prompt: str) -> None:
+    def __init__(
+        self,
+        chain: AbstainingQAChain,
+        task: Task,
+        k: int,
+        ordinary_prompt: str,
+        embeddings: str | None,
+    ) -> None:
         self._chain = chain
         self._backend: Backend = chain.reader.backend
         self._task = task
         self._k = k
+        self._embeddings = embeddings
         self._ordinary_prompt = ordinary_prompt
         self._selectors: dict[str, Callable[[dict[str, Any]], list[dict[str, Any]]]] = {}
         self._selected: dict[tuple[str, str], list[dict[str, Any]]] = {}
@@ -107,7 +117,7 @@ class Methods:
 
     def _ask_model(self, prompt: Prompt, options: list[str], config: RunnableConfig) -> Outcome:
         if not options:
-            text = steps.run(self._backend.write(prompt, config)).strip()
+            text = read_answer(steps.run(self._backend.write(prompt, config)))
             return Outcome(text=text, abstained=bool(_SAYS_IT_CANNOT.search(text)))
         pick = steps.run(self._backend.pick(prompt, options, config))
         p_idk = pick.probabilities[-1] if pick.probabilities and options[-1] == REFUSAL else None
@@ -169,7 +179,10 @@ class Methods:
             return lambda _: [example.as_demonstration() for example in examples]
         from faithchain.demonstrations.selector import CounterfactualExampleSelector
 
-        return CounterfactualExampleSelector.from_examples(examples, k=self._k).select_examples
+        selector = CounterfactualExampleSelector.from_examples(
+            examples, self._embeddings, k=self._k
+        )
+        return selector.select_examples
 
     def _as_asked(self, scene: Scene) -> Scene:
         """In relation extraction the refusal is not on offer."""

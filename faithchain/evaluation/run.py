@@ -103,7 +103,8 @@ def evaluate(
     with FileLock(path.with_suffix(".lock")), _Run(path, settings, task, concurrency) as run:
         for backend in backends:
             chain = AbstainingQAChain(backend, calibration=calibration)
-            run.score(chain, Methods(chain, task, k, prompt), short_answers=bool(named))
+            rows = Methods(chain, task, k, prompt, embeddings)
+            run.score(chain, rows, short_answers=bool(named))
     return summarise(Log.read(path), path)
 
 

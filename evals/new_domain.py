@@ -1,0 +1,34 @@
+"""What calibrating on unlabelled documents gains over the shipped calibration.
+
+python -m evals.new_domain FOLDER [--model MODEL]
+
+FOLDER is the AWS documentation set, as for `evals.aws_docs`. Its questions are only scored.
+"""
+
+from pathlib import Path
+
+import typer
+
+from faithchain import AbstainingQAChain, evaluate
+
+RUNS = Path(__file__).parent / "runs"
+
+
+def main(folder: Path, model: str = "google/flan-t5-base") -> None:
+    fitted = RUNS / f"{folder.name}-{Path(model).name}.json"
+    if not fitted.exists():
+        AbstainingQAChain(model).calibrate(documents=folder).save(fitted)
+    for name, calibration in [("shipped", None), ("from the documents", fitted)]:
+        report = evaluate(
+            folder / "questions.csv",
+            model,
+            methods=["faithchain"],
+            docs=[folder],
+            calibration=calibration,
+            log_dir=RUNS,
+        )
+        print(name, report.rows[0].cells(), flush=True)
+
+
+if __name__ == "__main__":
+    typer.run(main)

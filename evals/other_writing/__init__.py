@@ -1,0 +1,1 @@
+"""Model-written questions on contracts, policies, tables and more."""

@@ -1,0 +1,58 @@
+"""Free-form questions in process, against the stuff chain on `HuggingFacePipeline`."""
+
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import torch
+from langchain_classic.chains.combine_documents import create_stuff_documents_chain
+from langchain_core.prompts import PromptTemplate
+from langchain_huggingface import HuggingFacePipeline
+
+from evals.speed.questions import Asked, as_input, with_chunks
+from evals.speed.timing import race
+from faithchain import AbstainingQAChain
+from faithchain.evaluation.methods import ORDINARY_PROMPT
+from faithchain.examples import is_correct
+
+MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
+_SHORT_ANSWER = 8
+
+
+def free_form(data_dir: Path | None) -> Iterator[str]:
+    # The checkpoint's bf16 would be slower for the peer, on a CPU that has no such arithmetic.
+    llm = HuggingFacePipeline.from_model_id(
+        MODEL, "text-generation", model_kwargs={"dtype": torch.float32}
+    )
+    for size, count in [(4, 13), (16, 7)]:
+        rounds = with_chunks(data_dir, size, count)
+        chains = AbstainingQAChain(MODEL), _stuff_chain(llm, 64)
+        right: tuple[list[bool], list[bool]] = [], []
+        ours, peer = (partial(_ask, *pair) for pair in zip(chains, right, strict=True))
+        row = race(f"{size} chunks, {Path(MODEL).name}; the stuff chain", ours, peer, rounds)
+        yield f"{row} right: {sum(right[0])} against {sum(right[1])} of {count}"
+    # The peer's own fp32 weights, with nothing narrowed and nothing declined.
+    chain = AbstainingQAChain(llm, threshold=1)
+    chain.reader.backend.focus, chain.reader.backend.answer_tokens = None, _SHORT_ANSWER
+    yield race(
+        "4 chunks at equal dtype, passages and answer length; the same",
+        chain.invoke,
+        _stuff_chain(llm, _SHORT_ANSWER).invoke,
+        map(as_input, with_chunks(data_dir, 4, 6)),
+    )
+
+
+def _stuff_chain(llm: Any, tokens: int) -> Any:
+    turn = [{"role": "user", "content": ORDINARY_PROMPT}]
+    template = llm.pipeline.tokenizer.apply_chat_template(
+        turn, tokenize=False, add_generation_prompt=True
+    )
+    greedy = {"max_new_tokens": tokens, "do_sample": False}
+    return create_stuff_documents_chain(
+        llm.bind(skip_prompt=True, pipeline_kwargs=greedy), PromptTemplate.from_template(template)
+    )
+
+
+def _ask(chain: Any, right: list[bool], asked: Asked) -> None:
+    right.append(is_correct(asked[0], str(chain.invoke(as_input(asked)))))
