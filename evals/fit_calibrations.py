@@ -16,13 +16,14 @@ from faithchain.abstention.fitting import Observation, cross_validate, fit, obse
 from faithchain.evaluation.datasets import DATASETS, nq
 from faithchain.evaluation.metrics import wilson
 from faithchain.evaluation.task import shuffled
-from faithchain.examples import Example, bundled
+from faithchain.examples import Example, bundled, read_examples
 from faithchain.files import digest, write_atomically
 from faithchain.progress import track
 from faithchain.reader import Reader
 from faithchain.words import mentions, terms
 
 OBSERVATIONS = Path(__file__).parent / "runs" / "observations"
+OTHER_WRITING = Path(__file__).parent / "dev_writing.jsonl"  # model-written
 SHIPPED = Path(__file__).parent.parent / "faithchain" / "data" / "calibrations"
 OBSERVATION = TypeAdapter(Observation)
 
@@ -34,6 +35,7 @@ def dev_domains(data_dir: Path | None, size: int) -> dict[str, list[Example]]:
     }
     return domains | {
         "bundled": shuffled(bundled("calibration.jsonl"), 0)[:size],
+        "other writing": shuffled(read_examples(OTHER_WRITING), 0)[:size],
         "retrieved": retrieved(data_dir, size // 3),
     }
 

@@ -26,9 +26,10 @@ def _rows_as_sentences(table: Table, asked: set[str]) -> str:
     lines = [table.names]
     for row in table.rows:
         values = cells(row)
-        if row in nearest and len(values) == len(table.names):
-            pairs = zip(table.names, values, strict=True)
-            values = [f"{name}: {value}" if name and value else value for name, value in pairs]
+        if len(values) == len(table.names):
+            # Every row opens with a name, or "147. 48" across two rows would read as one number.
+            for at, name in enumerate(table.names if row in nearest else table.names[:1]):
+                values[at] = f"{name}: {values[at]}" if name and values[at] else values[at]
         lines.append(values)
     return "".join(", ".join(filter(None, line)).removesuffix(".") + ".\n" for line in lines)
 

@@ -21,20 +21,25 @@ Task = Literal["answer", "verdict", "quote", "answer or refuse"]
 
 LETTERS = [*ascii_uppercase, *map("".join, product("ABC", ascii_uppercase))]
 
-_FRAMING = re.compile(
-    r"(?<=[\n\r])(?=[ \t]*(?:Q|A|Question|Answer|Choices|Options|Instruction|Verdict|Quote)\s?:)",
-    re.IGNORECASE,
+_LABEL = r"(?=[ \t]*(?i:Q|A|Question|Answer|Choices|Options|Instruction|Verdict|Quote)\s?:)"
+_TAG = (
+    r"[|｜][^<>\s]{1,40}[|｜]|pad|unk|[be]os|extra_id_\d+|(?:start|end)_of_\w+|</?SYS>"
+    r"|/?(?:s|think|tools?|tool_call|tool_response|documents)"
 )
-_SPECIAL_TOKEN = re.compile(
-    r"<(?=[|｜][^<>\s]{1,40}[|｜]>|(?:/?s|pad|unk|[be]os|extra_id_\d+|(?:start|end)_of_\w+)>)"
-    r"|<(?=/?(?:think|tools?|tool_call|tool_response|documents)>|</?SYS>>)"
-    r"|\[(?=/?(?:INST|SYSTEM_PROMPT|TOOL_\w+|AVAILABLE_TOOLS)\])"
-)
+# Apart, each opens with one fixed character, which `re` finds many times faster.
+_ESCAPES = [
+    (re.compile(f"\n{_LABEL}"), "\n> "),
+    (re.compile(f"\r{_LABEL}"), "\r> "),
+    (re.compile(f"<(?=(?:{_TAG})>)"), "< "),
+    (re.compile(r"\[(?=/?(?:INST|SYSTEM_PROMPT|TOOL_\w+|AVAILABLE_TOOLS)\])"), "[ "),
+]
 
 
 def as_text(text: str) -> str:
     """Keep a user's text from reading as our own framing or as a chat template's tokens."""
-    return _SPECIAL_TOKEN.sub(r"\g<0> ", _FRAMING.sub("> ", text))
+    for pattern, escaped in _ESCAPES:
+        text = pattern.sub(escaped, text)
+    return text
 
 
 @dataclass(frozen=True, slots=True)

@@ -6,6 +6,7 @@ from pypdf import PageObject
 
 from faithchain.documents.html import page_text
 from faithchain.documents.loaders import load_all
+from faithchain.tables import find_tables
 
 
 @pytest.mark.parametrize(
@@ -36,3 +37,9 @@ def test_half_a_character_in_a_pdf_is_replaced(tmp_path, monkeypatch):
     Figure().savefig(tmp_path / "a.pdf")
     monkeypatch.setattr(PageObject, "extract_text", lambda _: "x \ud835 y")
     assert load_all([tmp_path])[0].page_content == "x ? y"
+
+
+def test_an_html_tables_header_is_marked_as_one():
+    page = "<table><tr><th>Plan<th>Price<tr><th>Basic<td>5<tr><th>Plus<td>9</table>"
+    (table,) = find_tables(page_text(page))
+    assert (table.names, table.rows) == (["Plan", "Price"], ["| Basic | 5", "| Plus | 9"])

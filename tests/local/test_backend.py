@@ -4,8 +4,9 @@ import pickle
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+import torch
 from langchain_huggingface import ChatHuggingFace, HuggingFacePipeline
-from transformers import AutoTokenizer
+from transformers import AutoConfig, AutoTokenizer
 
 from faithchain import (
     AbstainingQAChain,
@@ -138,3 +139,33 @@ def test_a_chat_model_streams_and_an_abandoned_stream_blocks_nobody():
 def test_a_folder_with_no_model_is_a_usage_error(tmp_path):
     with pytest.raises(UsageError, match="Cannot load the model"):
         AbstainingQAChain(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("question", "system", "is_led"),
+    [
+        ("Who won the race?", None, True),
+        ("Who won the race?", "Reply in JSON.", False),
+        ("Did Ann win?", None, False),
+        ("¿Quién ganó?", None, False),
+    ],
+)
+def test_a_chat_models_open_answer_is_begun_for_it(question, system, is_led):
+    chain = AbstainingQAChain(
+        SMALL_CAUSAL, threshold=1, prompt=OpinionPromptTemplate(system=system)
+    )
+    chain.reader.backend.answer_tokens = 8
+    events = Events()
+    answer = chain.invoke({"question": question, "context": "Ann won."}, {"callbacks": [events]})
+    assert events.prompts[-1].endswith("According to the text,") is is_led
+    if is_led:
+        assert answer.text[0].isupper()
+        assert "Ann" in answer.text
+
+
+def test_pickled_weights_are_refused(tmp_path):
+    AutoConfig.from_pretrained(SMALL_SEQ2SEQ).save_pretrained(tmp_path)
+    AutoTokenizer.from_pretrained(SMALL_SEQ2SEQ).save_pretrained(tmp_path)
+    torch.save({}, tmp_path / "pytorch_model.bin")
+    with pytest.raises(UsageError, match="safetensors"):
+        AbstainingQAChain(tmp_path).invoke(CONFLICT)

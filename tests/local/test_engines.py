@@ -3,6 +3,7 @@
 import pytest
 import torch
 import transformers
+from scipy.spatial.distance import jensenshannon
 from transformers import AutoModelForCausalLM, AutoModelForSeq2SeqLM, AutoTokenizer
 
 from faithchain.local.causal import CausalEngine
@@ -55,6 +56,23 @@ def test_guessing_ahead_leaves_greedy_decoding_as_it_is(plain, tokenizer):
     engine = CausalEngine(plain, tokenizer)
     assert list(engine.generate(prompt, 7)) == expected[:7]
     assert list(engine.generate(prompt, 20)) == expected
+
+
+def test_context_aware_decoding_follows_its_formula(plain, tokenizer):
+    closed_book = "The capital of France is"
+    prompt = f"Bosco sang in Lyon. {closed_book}"
+    engine, expected = CausalEngine(plain, tokenizer), []
+    for _ in range(6):
+        with torch.inference_mode():
+            read, recalled = (
+                plain(torch.tensor([engine.encode(each) + expected])).logits[0, -1].softmax(-1)
+                for each in (prompt, closed_book)
+            )
+        alpha = jensenshannon(read, recalled) ** 2
+        scores = (1 + alpha) * read.log() - alpha * recalled.log()
+        expected.append(int(scores.where(read >= read.max() / 100, -torch.inf).argmax()))
+    reply = list(engine.generate(prompt, 6, engine.away_from(closed_book)))
+    assert reply == expected != list(engine.generate(prompt, 6))
 
 
 @pytest.mark.parametrize(

@@ -46,7 +46,7 @@ def test_only_a_closed_question_is_offered_yes_and_no(question, is_closed):
 def test_the_row_asked_about_names_its_columns():
     prose = as_prose(TIMETABLE, "When does ferry 57 arrive?")
     assert "\nFerry: 57, Departs: 9:57, Arrives: 14:02, Fare: 157.\n" in prose
-    assert "\n56, 9:56, 14:03, 156.\n" in prose
+    assert "\nFerry: 56, 9:56, 14:03, 156.\n" in prose
 
 
 def test_short_bullets_become_a_list_and_sentences_stay():
