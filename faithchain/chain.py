@@ -13,7 +13,7 @@ from langchain_core.runnables.config import get_config_list
 from faithchain import steps
 from faithchain.abstention.calibration import Calibration, Target, find_calibration
 from faithchain.abstention.judge import Judge
-from faithchain.abstention.policy import OnAbstain, announce, check_policy, handle_abstention
+from faithchain.abstention.policy import OnAbstain, check_policy
 from faithchain.answer import Answer
 from faithchain.backends import ModelLike, open_backend
 from faithchain.errors import UsageError
@@ -90,19 +90,8 @@ class AbstainingQAChain(Runnable[Mapping[str, Any], Answer]):
         reader = self.reader
         if reader.backend.configurable and config.get("configurable"):
             reader = AbstainingQAChain(open_backend(self._llm, config), **self._options).reader
-        decision = yield from reader.decide(self._read(values), config)
-        text = None
-        if not decision.declines:
-            opening = reader.describe(decision, "", abstained=False) if stream else None
-            text = yield from reader.write(decision, config, opening)
-        answer = reader.conclude(decision, text)
-        if answer.abstained:
-            anyway = reader.write(decision, config, None)
-            answer = yield from handle_abstention(
-                self.on_abstain, answer, decision.question, config, anyway
-            )
-        yield from announce(answer, config)
-        return answer
+        question = self._read(values)
+        return (yield from reader.answer(question, config, self.on_abstain, stream=stream))
 
     def _read(self, values: Any) -> Question:
         return self.reader.template.read(values)

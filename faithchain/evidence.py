@@ -8,7 +8,7 @@ from faithchain.answer import Evidence
 from faithchain.question import Passage
 from faithchain.words import WORD, sentence_spans, share_found, terms
 
-_MOST_QUOTES = 3
+MOST_QUOTES = 3
 _ELLIPSIS = re.compile(r"\.\.\.|…")
 
 
@@ -44,7 +44,7 @@ def find_support(answer: str, question: str, passages: Sequence[Passage]) -> lis
             2 * share_found(news, found) + share_found(asked, found) for *_, found in sentences
         ]
         best[scores.index(max(scores))] = None
-        if len(best) == _MOST_QUOTES:
+        if len(best) == MOST_QUOTES:
             break
     return [_evidence(*sentences[index][:3]) for index in best]
 

@@ -11,10 +11,11 @@ from langchain_core.runnables import RunnableConfig
 from faithchain import steps
 from faithchain.abstention.calibration import Calibration
 from faithchain.abstention.judge import Finding, Judge
+from faithchain.abstention.policy import OnAbstain, announce, handle_abstention
 from faithchain.answer import Answer
 from faithchain.backends.base import Backend
 from faithchain.errors import UsageError
-from faithchain.evidence import find_support
+from faithchain.evidence import MOST_QUOTES, find_support
 from faithchain.prompts import app
 from faithchain.prompts.refusals import refusal_for
 from faithchain.prompts.scene import Prompt, Scene
@@ -54,6 +55,23 @@ class Reader:
 
     def with_calibration(self, calibration: Calibration | None, threshold: float | None) -> Self:
         return replace(self, judge=Judge(self.backend, calibration, threshold))
+
+    def answer(
+        self, question: Question, config: RunnableConfig, on_abstain: OnAbstain, *, stream: bool
+    ) -> Steps[Answer]:
+        decision = yield from self.decide(question, config)
+        text = None
+        if not decision.declines:
+            opening = self.describe(decision, "", abstained=False) if stream else None
+            text = yield from self.write(decision, config, opening)
+        answer = self.conclude(decision, text)
+        if answer.abstained:
+            anyway = self.write(decision, config, None)
+            answer = yield from handle_abstention(
+                on_abstain, answer, decision.question, config, anyway
+            )
+        yield from announce(answer, config)
+        return answer
 
     def decide(self, question: Question, config: RunnableConfig) -> Steps[Decision]:
         if not question.passages:
@@ -105,7 +123,9 @@ class Reader:
         if finding is None or text is None:
             refusal = refusal_for(question.text, self.template.refusal)
             return self.describe(decision, refusal, abstained=True)
-        evidence = finding.quotes or find_support(text, question.query, finding.passages)
+        evidence = finding.quotes[:MOST_QUOTES] or find_support(
+            text, question.query, finding.passages
+        )
         return self.describe(decision, text, abstained=False, evidence=evidence)
 
     def describe(self, decision: Decision, text: str, **fields: Any) -> Answer:

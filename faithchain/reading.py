@@ -1,17 +1,14 @@
 """Fit a context to the model: whole where it can be, else in parts, most relevant first."""
 
 import math
-from bisect import bisect_left
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Sequence
 
 from faithchain.backends.base import Backend
 from faithchain.question import Passage, Question
-from faithchain.tables import Table, find_tables
-from faithchain.words import estimate_tokens, sentence_spans, terms
+from faithchain.splitting import CHUNK_TOKENS, into_chunks
+from faithchain.words import terms
 
-_CHUNK_TOKENS = 220
 _SHORTLIST = 64  # chunks that the reranker scores
 _WORDS = 4.0  # reranker logits that holding all of the question's words is worth
 _MARGIN = 4.0  # reranker logits below the best chunk, past which a chunk is not worth reading
@@ -27,7 +24,7 @@ def fits(question: Question, backend: Backend, budget: int) -> bool:
 
 def split_into_parts(question: Question, backend: Backend, budget: int) -> list[list[Passage]]:
     """Return the parts to read in turn, each of at most `budget` tokens."""
-    size = min(_CHUNK_TOKENS, budget * 2 // 3)
+    size = min(CHUNK_TOKENS, budget * 2 // 3)
     chunks = into_chunks(question.passages, size)
     scored, most = _word_scores(question, chunks), _MOST_PARTS
     shortlist = scored[:_SHORTLIST]
@@ -69,60 +66,3 @@ def _word_scores(question: Question, passages: Sequence[Passage]) -> list[tuple[
 
 def _best_first(scored: Iterable[tuple[float, Passage]]) -> list[tuple[float, Passage]]:
     return sorted(scored, key=lambda pair: -pair[0])
-
-
-def into_chunks(passages: Sequence[Passage], size: int = _CHUNK_TOKENS) -> list[Passage]:
-    """Split the long passages. One that is only a little over `size` reads better whole."""
-    return [
-        chunk
-        for passage in passages
-        for chunk in (
-            split(passage, size) if estimate_tokens(passage.text) > size * 1.4 else [passage]
-        )
-    ]
-
-
-def split(passage: Passage, size: int) -> Iterator[Passage]:
-    """Cut a passage between sentences into chunks of about `size` tokens, losing no word."""
-    text = passage.text
-    spans: list[tuple[int, int]] = []
-    used = 0
-    tables = list(find_tables(text))
-
-    def chunk() -> Passage:
-        start, end = spans[0][0], spans[-1][1]
-        header = _header_at(start, tables, size // 2)
-        return replace(passage, text=text[start:end], offset=passage.offset + start, header=header)
-
-    for sentence in sentence_spans(text):
-        for start, end, cost in _pieces(text, *sentence, size):
-            if spans and used + cost > size:
-                yield chunk()
-                # A short last sentence is repeated: it may name what the next one calls "it".
-                used = estimate_tokens(text[slice(*spans[-1])])
-                spans, used = (spans[-1:], used) if used + cost <= size // 3 else ([], 0)
-            spans.append((start, end))
-            used += cost
-    if spans:
-        yield chunk()
-
-
-def _header_at(position: int, tables: Sequence[Table], size: int) -> str:
-    """The header of the table around `position`, with its caption if that fits too."""
-    earlier = bisect_left(tables, position, key=lambda table: table.start)
-    if not earlier or position >= (table := tables[earlier - 1]).end:
-        return ""
-    tops = f"{table.caption}\n{table.header}".lstrip(), table.header
-    return next((top for top in tops if estimate_tokens(top) <= size), "")
-
-
-def _pieces(text: str, start: int, end: int, size: int) -> Iterator[tuple[int, int, int]]:
-    """Halve an overlong sentence, at a space where there is one, until each piece fits."""
-    cost = estimate_tokens(text[start:end])
-    if cost <= size or end - start < 2:
-        yield start, end, cost
-        return
-    middle = (start + end) // 2
-    cut = text.rfind(" ", (start + middle) // 2 + 1, middle) + 1 or middle
-    yield from _pieces(text, start, cut, size)
-    yield from _pieces(text, cut, end, size)

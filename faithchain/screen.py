@@ -5,7 +5,7 @@ from faithchain.errors import ModelReplyError
 from faithchain.prompts.narrator import LEAD_IN, remove_narrator
 from faithchain.prompts.refusals import is_refusal, may_become_refusal
 from faithchain.prompts.scene import Scene
-from faithchain.words import mentions, normalize
+from faithchain.words import mentions, normalize, sentence_spans, terms
 
 
 def read_answer(reply: str) -> str:
@@ -58,6 +58,15 @@ class Screen:
             answer = remove_narrator(answer, self._narrator).strip()
             if self._narrator in reply and normalize(answer) in {"", "author"}:
                 return None
-        if is_refusal(answer, self._scene.refusal):
+        if is_refusal(answer, self._scene.refusal) and not self._goes_on_to_answer(answer):
             return None
         return None if any(mentions(answer, fact) for fact in self._false_facts) else answer
+
+    def _goes_on_to_answer(self, reply: str) -> bool:
+        """Whether a later sentence is news from the context, which makes this a partial answer.
+
+        One that only describes the text has words of its own, such as "mentions".
+        """
+        asked, found = terms(self._scene.turn.question), terms(self._scene.turn.context)
+        _, *later = (terms(reply[start:end]) for start, end in sentence_spans(reply))
+        return any(words - asked and words <= found | asked for words in later)

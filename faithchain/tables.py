@@ -4,11 +4,13 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from faithchain.words import WORD, sentence_spans
+from faithchain.words import WORD, estimate_tokens, sentence_spans
 
+RULE = r"^(?=.*-)(?=.*\|)[-|: \t\r]+$"  # the line under a header
+_ROW = r"[^\n|]*\|.*"
+# A row with a rule under it is the next table's header, unless that is a row of dashes for "none".
 _TABLE = re.compile(
-    r"^(?P<names>[^\n|]*\|.*)\n(?=.*-)(?=.*\|)[-|: \t\r]+\n(?P<rows>(?:[^\n|]*\|.*\n?)+)",
-    re.MULTILINE,
+    rf"^(?P<names>{_ROW})\n{RULE}\n(?P<rows>(?:(?!.*\n(?=.*---){RULE}){_ROW}\n?)+)", re.MULTILINE
 )
 _BORDER = re.compile(r"(?<!\\)\|")
 _CAPTION_CHARACTERS = 200
@@ -24,9 +26,12 @@ class Table:
     names: list[str]
     rows: list[str]
 
-    @property
-    def header(self) -> str:
-        return f"| {' | '.join(self.names)} |\n|---|"
+    def header(self, size: int) -> str:
+        """The table's top in about `size` tokens at most, with the caption if there is room."""
+        names = f"| {' | '.join(self.names)} |"
+        captioned = f"{self.caption}\n{names}".lstrip()
+        top = captioned if estimate_tokens(captioned) <= size // 2 else names[: size * 2]
+        return f"{top}\n|---|"
 
 
 def find_tables(text: str) -> Iterator[Table]:

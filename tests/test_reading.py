@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from faithchain.evidence import find_quotes, find_support
 from faithchain.question import Passage
-from faithchain.reading import split
+from faithchain.splitting import split
 from faithchain.words import estimate_tokens, mentions, sentence_spans
 from tests.cases import TIMETABLE
 
@@ -51,6 +51,14 @@ def test_every_part_of_a_split_table_has_its_header():
     assert len(inside) > 3
     for chunk in inside:
         assert chunk.readable.startswith("Summer sailings.\n| Ferry | Departs | Arrives | Fare |")
+
+
+def test_a_wide_tables_rows_stay_whole_and_keep_their_header():
+    names = "".join(f"| Quarterly revenue {year} " for year in range(2000, 2012))
+    text = f"{names}|\n|---|\n" + "| Drill | Heavy. Ask first. Then sign | 229 |\n" * 40
+    _, *chunks = split(Passage(text, 0, {}), 220)
+    assert len(chunks) > 1
+    assert all(chunk.readable.startswith(f"{names}|\n|---|\n| Drill") for chunk in chunks)
 
 
 def test_support_is_the_sentence_with_the_answer():

@@ -25,7 +25,7 @@ def free_form(data_dir: Path | None) -> Iterator[str]:
     llm = HuggingFacePipeline.from_model_id(
         MODEL, "text-generation", model_kwargs={"dtype": torch.float32}
     )
-    for size, count in [(4, 13), (16, 7)]:
+    for size, count in [(4, 11), (16, 6)]:
         rounds = with_chunks(data_dir, size, count)
         chains = AbstainingQAChain(MODEL), _stuff_chain(llm, 64)
         right: tuple[list[bool], list[bool]] = [], []

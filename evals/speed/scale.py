@@ -37,12 +37,13 @@ def growth(work: str, job: Callable[[int], Any], size: int) -> str:
 
 def documents(data_dir: Path, scratch: Path) -> Iterator[str]:
     folder = data_dir / "aws_docs"
-    tenth = sorted(folder.rglob("*.md"))[::10]
-    retrieve([QUESTION], tenth[:1], None)
-    for paths, files in [(tenth, tenth), ([folder], [*folder.rglob("*.md")])]:
-        size = sum(path.stat().st_size for path in files) / 1e6
-        took = seconds(retrieve, [QUESTION], paths, None)
-        yield f"indexing: {took:.0f} s for {len(files)} files of {size:.2f} MB"
+    files = sorted(folder.rglob("*.md"))
+    retrieve([QUESTION], files[:1], None)
+    for some in (files[::80], files[::8]):
+        size = sum(path.stat().st_size for path in some) / 1e6
+        took = seconds(retrieve, [QUESTION], some, None)
+        yield f"indexing: {took:.0f} s for {len(some)} files of {size:.2f} MB"
+    retrieve([QUESTION], [folder], None)
     command = [sys.executable, "-m", "faithchain", "ask", QUESTION, folder]
     times = [
         seconds(lambda: subprocess.run(command, check=True, capture_output=True)) for _ in "123"
@@ -101,7 +102,7 @@ def main(
     data_dir: Annotated[Path, typer.Option()],
 ) -> None:
     with TemporaryDirectory() as scratch:
-        os.environ["FAITHCHAIN_CACHE"] = scratch
+        os.environ.setdefault("FAITHCHAIN_CACHE", scratch)
         for line in JOBS[name](data_dir, Path(scratch)):
             print(line, flush=True)
 

@@ -13,7 +13,8 @@ from faithchain.backends.base import Backend
 from faithchain.evidence import find_quotes
 from faithchain.prompts.scene import Scene
 from faithchain.question import Passage, Question
-from faithchain.reading import by_shared_words, into_chunks
+from faithchain.reading import by_shared_words
+from faithchain.splitting import into_chunks
 from faithchain.steps import Steps
 
 _RERANKED_CHUNKS = 8

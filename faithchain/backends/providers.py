@@ -19,7 +19,7 @@ from faithchain.errors import UsageError
 _SELF_HOSTED_WINDOW = 4096
 _HOSTED_WINDOW = 100_000
 _PROBE_TOKENS = 3
-_END_KEYS = ("finish_reason", "done_reason", "stop_reason", "status", "reason")
+_END_KEYS = ("finish_reason", "done_reason", "stop_reason", "stopReason", "status", "reason")
 _REASONING_MODEL = re.compile(r"o\d|gpt-[5-9](?!.*chat)|gpt-oss|.*reasoner")
 
 
@@ -127,7 +127,8 @@ def end_reasons(replies: Sequence[object]) -> set[str | None]:
     """Why a reply ended. A whole one from a lax server says `None`, and a cut stream nothing."""
     found = [each.response_metadata for each in replies if isinstance(each, BaseMessage)]
     found += [details for each in found if (details := each.get("incomplete_details"))]
-    return {metadata[key] for metadata in found for key in _END_KEYS if key in metadata}
+    ends = [metadata[key] for metadata in found for key in _END_KEYS if key in metadata]
+    return {end.lower() if isinstance(end, str) else None for end in ends}
 
 
 def tokens_read(message: BaseMessage) -> int:

@@ -21,7 +21,14 @@ from faithchain.question import Passage
 from faithchain.steps import Steps
 from faithchain.words import mentions, normalize
 
-_BLOCKED = {"content_filter", "refusal"}
+_BLOCKED = {
+    "content_filter",
+    "content_filtered",
+    "guardrail_intervened",
+    "recitation",
+    "refusal",
+    "safety",
+}
 _FAILED = {"abort", "cancelled", "error", "failed", "insufficient_system_resource"}
 _OUT_OF_TOKENS = {"length", "max_output_tokens", "max_tokens"}
 

@@ -6,13 +6,13 @@ from collections.abc import Iterator
 from langchain_core.documents import Document
 
 from faithchain.question import Passage
-from faithchain.reading import split
+from faithchain.splitting import CHUNK_TOKENS, split
+from faithchain.tables import RULE
 
 MARKDOWN_SUFFIXES = (".md", ".markdown", ".mdx")
 
-_CHUNK_TOKENS = 220
 _HEADING_OR_CODE = re.compile(r"^```.*?^```|^(#{1,6}) +([^\n]{1,300})$", re.MULTILINE | re.DOTALL)
-_TABLE_RULE = re.compile(r"^ *\|[ :]*-[ |:-]+$", re.MULTILINE)
+_TABLE_RULE = re.compile(f"^(?=.*---){RULE}", re.MULTILINE)
 _MARKUP = re.compile(
     r"`(?P<code>[^`\n]+)`"
     r"|!?\[(?P<label>[^\[\]\n]*)\]\([^()\s]*\)"
@@ -27,7 +27,7 @@ def chunk_document(document: Document) -> Iterator[Document]:
     folders = re.sub(r"[-_]", " ", document.metadata.get("folders", ""))
     for start, end, headings in _sections(text):
         title = ": ".join(filter(None, [folders, *headings]))
-        for chunk in split(Passage(text[start:end], 0, {}, start), _CHUNK_TOKENS):
+        for chunk in split(Passage(text[start:end], 0, {}, start), CHUNK_TOKENS):
             lead = f"{title}\n{chunk.header}"
             metadata = {**document.metadata, "start": chunk.offset, "lead": lead}
             yield Document(chunk.text, metadata=metadata)

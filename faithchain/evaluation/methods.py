@@ -117,7 +117,9 @@ class Methods:
 
     def _ask_model(self, prompt: Prompt, options: list[str], config: RunnableConfig) -> Outcome:
         if not options:
-            text = read_answer(steps.run(self._backend.write(prompt, config)))
+            text = steps.run(self._backend.write(prompt, config)).strip()
+            # From a server, an empty reply is a failure. In process, it is the model's answer.
+            text = text if self._backend.method == "exact" else read_answer(text)
             return Outcome(text=text, abstained=bool(_SAYS_IT_CANNOT.search(text)))
         pick = steps.run(self._backend.pick(prompt, options, config))
         p_idk = pick.probabilities[-1] if pick.probabilities and options[-1] == REFUSAL else None

@@ -18,6 +18,7 @@ from faithchain.prompts import paper
 from faithchain.prompts.grammar import is_english, is_yes_or_no
 from faithchain.prompts.scene import Prompt, Scene, Task, punctuate
 from faithchain.steps import Steps
+from faithchain.words import terms
 
 _LEAD = "According to the text,"
 
@@ -104,10 +105,12 @@ def _suits_a_lead(scene: Scene) -> bool:
 
 
 def _capitalised(pieces: Iterator[str]) -> Iterator[str]:
-    """Start a sentence with the first word, unless it is a name such as "iPhone" or "db.m5"."""
+    """Start a sentence with "The" or "It". Another word may be a command or a name: "npm"."""
     opening = ""
     for piece in pieces:
         if len((opening := opening + piece).split()) > 1:
             break
-    yield re.sub(r"^\s*[a-z]+(?=,?\s|\.?$)", lambda word: word[0].title(), opening)
+    yield re.sub(
+        r"^\s*[a-z]+ ", lambda word: word[0] if terms(word[0]) else word[0].title(), opening
+    )
     yield from pieces

@@ -14,7 +14,7 @@ _INSTRUCTION = "Read this and answer the question."
 _YES_OR_NO = ["Yes", "No", "It's impossible to say"]
 
 
-def render(scene: Scene, task: Task = "answer", *, lettered: bool = False) -> str:
+def render(scene: Scene, task: Task = "answer") -> str:
     blocks = [scene.system] if scene.system else []
     turn, background = scene.turn, scene.background()
     options = () if task == "verdict" else turn.options

@@ -25,13 +25,13 @@ def _rows_as_sentences(table: Table, asked: set[str]) -> str:
     nearest = sorted(table.rows, key=lambda row: -len(asked & terms(row)))[:_LABELLED_ROWS]
     lines = [table.names]
     for row in table.rows:
-        values = cells(row)
+        values = [cell or "-" for cell in cells(row)]
         if len(values) == len(table.names):
             # Every row opens with a name, or "147. 48" across two rows would read as one number.
             for at, name in enumerate(table.names if row in nearest else table.names[:1]):
-                values[at] = f"{name}: {values[at]}" if name and values[at] else values[at]
+                values[at] = f"{name}: {values[at]}" if name else values[at]
         lines.append(values)
-    return "".join(", ".join(filter(None, line)).removesuffix(".") + ".\n" for line in lines)
+    return "".join(", ".join(line).removesuffix(".") + ".\n" for line in lines)
 
 
 def _inline_list(bullets: re.Match[str]) -> str:
@@ -45,7 +45,9 @@ def in_the_contexts_numerals(question: str, context: str) -> str:
     def respell(match: re.Match[str]) -> str:
         tens, ones = divmod(int(match[2]), 10)
         numeral = _TENS[tens] + _ONES[ones]
-        is_used = re.search(rf"\b(?i:{match[1]}) {numeral}\b", context)
+        # "War I" has a numeral, and "the page I wrote" has none.
+        word = match[1].capitalize() if numeral == "I" else f"(?i:{match[1]})"
+        is_used = re.search(rf"\b{word} {numeral}\b", context)
         return f"{match[1]} {numeral}" if is_used and match[0] not in context else match[0]
 
     return re.sub(r"\b([A-Za-z]+) ([1-9][0-9]?)\b(?![.,][0-9])", respell, question)

@@ -29,6 +29,6 @@ def test_the_framing_is_that_of_plain_text(wording, style, task, with_choices, t
         question = Question(words, [], [words, "y"] if with_choices else [], [words])
         shown = [{"question": words, "context": words, "answer": words}]
         scene = OpinionPromptTemplate(style=style).stage(question, words, shown)
-        return FRAMING.findall(prompt_text(wording.render(scene, task, lettered=True)))
+        return FRAMING.findall(prompt_text(wording.render(scene, task)))
 
     assert framing(text) == framing("z")

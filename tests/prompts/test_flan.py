@@ -30,6 +30,10 @@ def test_the_question_is_in_the_contexts_numerals(question, shown):
         ("I live abroad. Don't I get a refund?", True),
         ("Is it red or blue?", False),
         ("Can you tell me the price?", False),
+        ("Can you share the deadline?", False),
+        ("Can I get the address of the depot?", False),
+        ("Do we know when it closes?", False),
+        ("May 2020 revenue?", False),
         ("Could you list the fees?", False),
         ("Will Smith was born where?", False),
         ("If it rains, what happens?", False),
@@ -47,6 +51,16 @@ def test_the_row_asked_about_names_its_columns():
     prose = as_prose(TIMETABLE, "When does ferry 57 arrive?")
     assert "\nFerry: 57, Departs: 9:57, Arrives: 14:02, Fare: 157.\n" in prose
     assert "\nFerry: 56, 9:56, 14:03, 156.\n" in prose
+
+
+def test_neighbouring_tables_and_empty_cells_stay_apart():
+    text = "| Plan | Price |\n|---|\n| A | |\n| Office | Staff |\n|---|\n| Oslo | 45 |"
+    prose = "Plan, Price.\nPlan: A, Price: -.\nOffice, Staff.\nOffice: Oslo, Staff: 45.\n"
+    assert as_prose(text, "") == prose
+
+
+def test_the_pronoun_is_no_numeral():
+    assert render("What is on page 1?", "On that page I wrote a poem.").endswith("page 1?")
 
 
 def test_short_bullets_become_a_list_and_sentences_stay():

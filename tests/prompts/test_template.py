@@ -192,3 +192,12 @@ def test_what_streams_is_a_prefix_of_the_final_answer(pieces):
     final = screen.finish(reply) or ""
     assert all(final.startswith(text) for text in released)
     assert not re.search(r"Bob(?![a-z])", final)
+
+
+@pytest.mark.parametrize(
+    ("rest", "is_kept"),
+    [("Ann won the race.", True), ("It only mentions Ann.", False), ("", False)],
+)
+def test_a_partial_answer_is_not_taken_for_a_refusal(rest, is_kept):
+    scene = OpinionPromptTemplate().stage(Question("Who won, and when?", []), "Ann won the race.")
+    assert bool(Screen(scene).finish(f"The text does not say when. {rest}")) is is_kept
