@@ -44,7 +44,7 @@ def documents(data_dir: Path, scratch: Path) -> Iterator[str]:
         took = seconds(retrieve, [QUESTION], some, None)
         yield f"indexing: {took:.0f} s for {len(some)} files of {size:.2f} MB"
     retrieve([QUESTION], [folder], None)
-    command = [sys.executable, "-m", "faithchain", "ask", QUESTION, folder]
+    command = [sys.executable, "-m", "faithchain", "ask", QUESTION, str(folder)]
     times = [
         seconds(lambda: subprocess.run(command, check=True, capture_output=True)) for _ in "123"
     ]

@@ -101,7 +101,10 @@ def batch(data_dir: Path | None) -> Iterator[str]:
         Thread(target=server.serve_forever, daemon=True).start()
         url = f"http://127.0.0.1:{server.server_port}"
         chain = AbstainingQAChain(ChatOpenAI(base_url=url, api_key=SecretStr("none")))
-        ways = {"batch": chain.batch, "abatch": lambda each: loop.run(chain.abatch(each))}
+        ways: dict[str, Any] = {
+            "batch": chain.batch,
+            "abatch": lambda each: loop.run(chain.abatch(each)),
+        }
         for way, ours in ways.items():
             work = f"`{way}` of 64, 200 ms a call; a loop of `invoke`"
             yield race(work, ours, lambda each: [*map(chain.invoke, each)], [inputs[:2], inputs])

@@ -117,7 +117,7 @@ class CausalEngine(Engine):
             known, recalled = len(tokens), last.float().log_softmax(-1)
             mean = torch.logaddexp(read, recalled) - math.log(2)
             divergence = sum((each.exp() * (each - mean)).nansum() for each in (read, recalled)) / 2
-            scores = read + divergence * (read - recalled)
+            scores: torch.Tensor = read + divergence * (read - recalled)
             return scores.masked_fill(read < read.max() + _PLAUSIBLE, -torch.inf)
 
         return adjust

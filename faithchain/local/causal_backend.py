@@ -44,7 +44,7 @@ class CausalBackend(LocalBackend):
             return paper.render(scene, task)
         prompt = super().render(scene, task)
         if task == "answer" and _suits_a_lead(scene):
-            return [*prompt, _Lead(_LEAD, question=punctuate(scene.turn.question))]
+            return [*prompt, _Lead(content=_LEAD, question=punctuate(scene.turn.question))]
         return prompt
 
     def judge(self, scene: Scene, config: RunnableConfig) -> Steps[Verdict]:
