@@ -47,11 +47,16 @@ def open_embeddings(embeddings: Embeddings | str | None) -> Embeddings:
 
 @cache
 def _load(name: str) -> Any:
+    import torch
     from sentence_transformers import SentenceTransformer
 
+    from faithchain.local.linear import halve_linear_layers
     from faithchain.local.weights import loading
 
     with loading(name):
-        return SentenceTransformer(
+        model = SentenceTransformer(
             name, trust_remote_code=False, model_kwargs={"use_safetensors": True}
         )
+    if model.transformers_model and model.dtype == torch.float32:
+        halve_linear_layers(model.transformers_model, name)
+    return model

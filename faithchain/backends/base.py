@@ -48,6 +48,7 @@ class Backend(ABC):
         focus: The most tokens of context to read at once, where that is less than the window.
         answer_tokens: The room kept for the answer.
         configurable: Whether a call's config may pick another model.
+        single_use: Whether one question is all, so that a quick start counts most.
     """
 
     method: ClassVar[Method]
@@ -59,6 +60,7 @@ class Backend(ABC):
     focus: int | None = None
     answer_tokens: int = 512
     configurable: bool = False
+    single_use: bool = False
 
     @abstractmethod
     def judge(self, scene: Scene, config: RunnableConfig) -> Steps[Verdict]:

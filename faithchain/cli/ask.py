@@ -31,6 +31,7 @@ def ask(
     # Mistakes in the arguments are found before the indexing, which can take minutes.
     read_question({"question": question, "context": "", "choices": choice})
     chain = AbstainingQAChain(model, calibration=calibration, threshold=threshold)
+    chain.reader.backend.single_use = True
     (chunks,), _ = retrieve([question], paths, embeddings)
     answer = answer_from(chain, question, chunks, choice or [])
     show(answer.model_dump_json(indent=2) if json else _for_people(answer))

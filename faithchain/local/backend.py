@@ -30,7 +30,7 @@ class LocalBackend(Backend):
     lettered: ClassVar[bool] = False
     concurrency: ClassVar[int] = 1
 
-    def __init__(self, name: str, config: Any, tokenizer: Any, load: Callable[[], Any]) -> None:
+    def __init__(self, name: str, config: Any, tokenizer: Any, load: Callable[[bool], Any]) -> None:
         self.name = name
         # T5 has no limit of its own. Flan-T5 was tuned on up to 2,048 tokens.
         self.window = getattr(config.get_text_config(), "max_position_embeddings", None) or 2048

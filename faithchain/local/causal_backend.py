@@ -37,7 +37,7 @@ class CausalBackend(LocalBackend):
 
     @cached_property
     def engine(self) -> CausalEngine:
-        return CausalEngine(self._load(), self.tokenizer)
+        return CausalEngine(self._load(self.single_use), self.tokenizer)
 
     def render(self, scene: Scene, task: Task = "answer") -> Prompt:
         if not self.tokenizer.chat_template:

@@ -16,13 +16,17 @@ def from_name(name: str) -> Backend:
     """Open a Hugging Face id or folder. Its weights load on first use."""
     config = load_config(name)
     auto_class = AutoModelForSeq2SeqLM if config.is_encoder_decoder else AutoModelForCausalLM
-    return _open(name, config, load_tokenizer(name), lambda: shared_model(auto_class, name)[0])
+
+    def load(single_use: bool) -> Any:
+        return shared_model(auto_class, name, pack=not single_use)[0]
+
+    return _open(name, config, load_tokenizer(name), load)
 
 
 def from_objects(model: Any, tokenizer: Any) -> Backend:
-    return _open(model.name_or_path, model.config, tokenizer, lambda: model)
+    return _open(model.name_or_path, model.config, tokenizer, lambda _: model)
 
 
-def _open(name: str, config: Any, tokenizer: Any, load: Callable[[], Any]) -> Backend:
+def _open(name: str, config: Any, tokenizer: Any, load: Callable[[bool], Any]) -> Backend:
     kind = Seq2SeqBackend if config.is_encoder_decoder else CausalBackend
     return kind(name, config, tokenizer, load)

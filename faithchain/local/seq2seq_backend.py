@@ -25,7 +25,7 @@ class Seq2SeqBackend(LocalBackend):
 
     @cached_property
     def engine(self) -> Seq2SeqEngine:
-        return Seq2SeqEngine(self._load(), self.tokenizer)
+        return Seq2SeqEngine(self._load(self.single_use), self.tokenizer)
 
     def render(self, scene: Scene, task: Task = "answer") -> Prompt:
         check_readable(self.tokenizer, self.name, scene.turn.question)

@@ -9,12 +9,12 @@ from faithchain.local.weights import load_model, load_tokenizer
 _loading = threading.Lock()
 
 
-def shared_model(auto_class: Any, name: str) -> tuple[Any, Any]:
+def shared_model(auto_class: Any, name: str, *, pack: bool = True) -> tuple[Any, Any]:
     """Return the model and its tokenizer."""
     with _loading:
-        return _load(auto_class, name)
+        return _load(auto_class, name, pack)
 
 
 @lru_cache(maxsize=4)
-def _load(auto_class: Any, name: str) -> tuple[Any, Any]:
-    return load_model(auto_class, name), load_tokenizer(name)
+def _load(auto_class: Any, name: str, pack: bool) -> tuple[Any, Any]:
+    return load_model(auto_class, name, pack=pack), load_tokenizer(name)

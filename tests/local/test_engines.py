@@ -37,8 +37,9 @@ def plain():
     return AutoModelForCausalLM.from_pretrained(SMALL_CAUSAL, dtype=torch.float32)
 
 
-def test_causal_scores_match_a_forward_pass_with_and_without_a_cached_prefix(plain, tokenizer):
-    engine = CausalEngine(load_model(AutoModelForCausalLM, SMALL_CAUSAL), tokenizer)
+@pytest.mark.parametrize("pack", [True, False])
+def test_causal_scores_match_a_forward_pass_cached_or_not(plain, tokenizer, pack):
+    engine = CausalEngine(load_model(AutoModelForCausalLM, SMALL_CAUSAL, pack=pack), tokenizer)
     for prompt in (
         PROMPT,
         PROMPT,
