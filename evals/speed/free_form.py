@@ -11,7 +11,7 @@ from langchain_core.prompts import PromptTemplate
 from langchain_huggingface import HuggingFacePipeline
 
 from evals.speed.questions import Asked, as_input, with_chunks
-from evals.speed.timing import race
+from evals.speed.timing import race, seconds
 from faithchain import AbstainingQAChain
 from faithchain.evaluation.methods import ORDINARY_PROMPT
 from faithchain.examples import is_correct
@@ -21,18 +21,21 @@ _SHORT_ANSWER = 8
 
 
 def free_form(data_dir: Path | None) -> Iterator[str]:
-    # The checkpoint's bf16 would be slower for the peer, on a CPU that has no such arithmetic.
-    llm = HuggingFacePipeline.from_model_id(
-        MODEL, "text-generation", model_kwargs={"dtype": torch.float32}
+    fp32, bf16 = (
+        HuggingFacePipeline.from_model_id(MODEL, "text-generation", model_kwargs={"dtype": dtype})
+        for dtype in (torch.float32, torch.bfloat16)
     )
-    for size, count in [(4, 11), (16, 6)]:
+    # The peer gets the dtype that is faster on this CPU.
+    trial = as_input(with_chunks(data_dir, 2, 1)[0])
+    llm = min(fp32, bf16, key=lambda each: seconds(_stuff_chain(each, _SHORT_ANSWER).invoke, trial))
+    for size, count in [(4, 21), (16, 11)]:
         rounds = with_chunks(data_dir, size, count)
         chains = AbstainingQAChain(MODEL), _stuff_chain(llm, 64)
         right: tuple[list[bool], list[bool]] = [], []
         ours, peer = (partial(_ask, *pair) for pair in zip(chains, right, strict=True))
         row = race(f"{size} chunks, {Path(MODEL).name}; the stuff chain", ours, peer, rounds)
-        yield f"{row} right: {sum(right[0])} against {sum(right[1])} of {count}"
-    # The peer's own fp32 weights, with nothing narrowed and nothing declined.
+        yield f"{row} right: {sum(right[0])} against {sum(right[1])} of {count}; {llm.pipeline.model.dtype}"
+    # The peer's own weights, with nothing narrowed and nothing declined.
     chain = AbstainingQAChain(llm, threshold=1)
     chain.reader.backend.focus, chain.reader.backend.answer_tokens = None, _SHORT_ANSWER
     yield race(
