@@ -20,8 +20,8 @@ from faithchain.prompts import app
 from faithchain.prompts.refusals import refusal_for
 from faithchain.prompts.scene import Prompt, Scene
 from faithchain.prompts.template import Example, OpinionPromptTemplate
-from faithchain.question import Passage, Question
-from faithchain.reading import fits, split_into_parts
+from faithchain.question import Question
+from faithchain.reading import parts_to_read
 from faithchain.screen import Screen
 from faithchain.steps import Steps
 
@@ -80,11 +80,7 @@ class Reader:
             question = replace(question, choices=_in_fixed_order(question.choices))
         examples = yield from self.template.select_examples(question)
         examples, budget = self._make_room(question, examples)
-        parts: Sequence[Sequence[Passage]] = [question.passages]
-        if narrowed := not fits(question, self.backend, budget):
-            parts = yield from steps.compute(
-                lambda: split_into_parts(question, self.backend, budget)
-            )
+        parts = yield from parts_to_read(question, self.backend, budget)
         findings = []
         for part in parts:
             scene = self.template.stage(question, question.lay_out(part), examples)
@@ -94,7 +90,7 @@ class Reader:
             if not ((finding.p_idk or 0) > 0.5 if finding.calibrated else finding.declines):
                 break
         best = min(findings, key=lambda each: (each.declines, each.p_idk or 0))
-        return Decision(question, best, narrowed)
+        return Decision(question, best, narrowed=best.passages is not question.passages)
 
     def write(
         self, decision: Decision, config: RunnableConfig, opening: Answer | None

@@ -4,9 +4,11 @@ import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
+from faithchain import steps
 from faithchain.backends.base import Backend
 from faithchain.question import Passage, Question
 from faithchain.splitting import CHUNK_TOKENS, into_chunks
+from faithchain.steps import Steps
 from faithchain.words import terms
 
 _SHORTLIST = 64  # chunks that the reranker scores
@@ -16,14 +18,18 @@ _MOST_PARTS_RERANKED = 2
 _MOST_PARTS = 32
 
 
-def fits(question: Question, backend: Backend, budget: int) -> bool:
+def parts_to_read(
+    question: Question, backend: Backend, budget: int
+) -> Steps[Sequence[Sequence[Passage]]]:
+    """Return the parts to read in turn, each of at most `budget` tokens."""
     context = question.lay_out(question.passages)
     # The first test spares tokenising a megabyte to learn that it is too long.
-    return len(context) < budget * 10 and backend.count_tokens(context) <= budget
+    if len(context) < budget * 10 and backend.count_tokens(context) <= budget:
+        return [question.passages]
+    return (yield from steps.compute(lambda: _split_into_parts(question, backend, budget)))
 
 
-def split_into_parts(question: Question, backend: Backend, budget: int) -> list[list[Passage]]:
-    """Return the parts to read in turn, each of at most `budget` tokens."""
+def _split_into_parts(question: Question, backend: Backend, budget: int) -> list[list[Passage]]:
     size = min(CHUNK_TOKENS, budget * 2 // 3)
     chunks = into_chunks(question.passages, size)
     scored, most = _word_scores(question, chunks), _MOST_PARTS

@@ -34,7 +34,8 @@ def free_form(data_dir: Path | None) -> Iterator[str]:
         right: tuple[list[bool], list[bool]] = [], []
         ours, peer = (partial(_ask, *pair) for pair in zip(chains, right, strict=True))
         row = race(f"{size} chunks, {Path(MODEL).name}; the stuff chain", ours, peer, rounds)
-        yield f"{row} right: {sum(right[0])} against {sum(right[1])} of {count}; {llm.pipeline.model.dtype}"
+        tally = f"{sum(right[0])} right against {sum(right[1])}, of {count}"
+        yield f"{row} {tally}; peer in {llm.pipeline.model.dtype}"
     # The peer's own weights, with nothing narrowed and nothing declined.
     chain = AbstainingQAChain(llm, threshold=1)
     chain.reader.backend.focus, chain.reader.backend.answer_tokens = None, _SHORT_ANSWER

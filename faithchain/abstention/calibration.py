@@ -29,10 +29,16 @@ class Logistic(_Frozen):
     intercept: FiniteFloat
     examples: int
 
+    @property
+    def needs(self) -> set[str]:
+        return {name for name, weight in self.weights.items() if weight}
+
     def probability(self, signals: Signals) -> float:
-        if unknown := self.weights.keys() - signals.keys():
+        if unknown := self.needs - signals.keys():
             raise UsageError(f"The calibration needs {sorted(unknown)}. Calibrate again.")
-        score = self.intercept + sum(signals[name] * each for name, each in self.weights.items())
+        score = self.intercept + math.fsum(
+            signals[name] * self.weights[name] for name in self.needs
+        )
         return 0.5 + math.tanh(score / 2) / 2
 
 

@@ -11,7 +11,7 @@ from sklearn.linear_model import LogisticRegression
 from faithchain import steps
 from faithchain.abstention.bound import CONFIDENCE, answers_needed, pick_threshold
 from faithchain.abstention.calibration import Calibration, ErrorBound, Kind, Logistic, Target, Trade
-from faithchain.abstention.signals import DOUBTS, Signals
+from faithchain.abstention.signals import DOUBTS, SIGNALS, Signals
 from faithchain.abstention.synthetic import Documents, write_examples
 from faithchain.errors import UsageError
 from faithchain.examples import Example, Examples, bundled, is_correct, read_examples
@@ -69,9 +69,7 @@ def observe(reader: Reader, example: Example) -> Observation:
     finding = decision.finding
     assert finding
     assert finding.p_idk is not None
-    signals = finding.signals
-    if not finding.calibrated:
-        signals = steps.run(reader.judge.all_signals(decision.question, finding, {}))
+    signals = steps.run(reader.judge.signals(decision.question, finding, {}, SIGNALS))
     wrong: bool | None = True
     if example.answers:
         text = steps.run(reader.write(decision, {}, None))
@@ -125,7 +123,7 @@ def cross_validate(seen: Sequence[Observation]) -> list[float]:
 
 
 def _fit_logistic(seen: Sequence[Observation]) -> Logistic:
-    names = sorted(seen[0].signals)
+    names = sorted(SIGNALS.intersection(*(each.signals for each in seen)))
     table = np.array([[each.signals[name] for name in names] for each in seen])
     mean, spread = table.mean(axis=0), table.std(axis=0) + 1e-3
     scaled, labels = (table - mean) / spread, [not each.answerable for each in seen]

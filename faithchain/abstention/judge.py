@@ -1,23 +1,20 @@
 """Decide whether one part of the context answers the question."""
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from dataclasses import dataclass, field, replace
 
 from langchain_core.runnables import RunnableConfig
 
 from faithchain import steps
 from faithchain.abstention.calibration import Calibration, Kind
-from faithchain.abstention.signals import Signals, logit, word_signals
+from faithchain.abstention.signals import Signals, logit, relevance, second_opinion, word_signals
 from faithchain.answer import Evidence
 from faithchain.backends.base import Backend
 from faithchain.evidence import find_quotes
 from faithchain.prompts.scene import Scene
 from faithchain.question import Passage, Question
-from faithchain.reading import by_shared_words
-from faithchain.splitting import into_chunks
 from faithchain.steps import Steps
 
-_RERANKED_CHUNKS = 8
 # Below this, an uncalibrated model is taken at its word. Models in process are small, and a low
 # score from them means less.
 _SURE = {"exact": 0.005, "top_logprobs": 0.1}
@@ -56,12 +53,14 @@ class Judge:
             return finding
         kind: Kind = "choices" if question.choices else "free_form"
         if self.calibration and (model := self.calibration.models.get(kind)):
-            signals = yield from self.all_signals(question, finding, config)
-            p_idk = model.probability(signals)
-            threshold = self.calibration.threshold if self.threshold is None else self.threshold
-            return replace(
-                finding, declines=p_idk > threshold, p_idk=p_idk, calibrated=True, signals=signals
-            )
+            signals = yield from self.signals(question, finding, config, model.needs)
+            # A calibration says nothing of a script that its second model cannot read.
+            if "second_opinion" not in model.needs - signals.keys():
+                p_idk = model.probability(signals)
+                threshold = self.calibration.threshold if self.threshold is None else self.threshold
+                finding = replace(finding, p_idk=p_idk, calibrated=True, signals=signals)
+                return replace(finding, declines=p_idk > threshold)
+        assert finding.p_idk is not None
         if self.threshold is not None:
             return replace(finding, declines=finding.p_idk > self.threshold)
         if finding.p_idk <= _SURE[self.backend.method]:
@@ -103,25 +102,20 @@ class Judge:
             signals={"option": logit(p_idk)},
         )
 
-    def all_signals(
-        self, question: Question, finding: Finding, config: RunnableConfig
+    def signals(
+        self, question: Question, finding: Finding, config: RunnableConfig, wanted: Set[str]
     ) -> Steps[Signals]:
-        signals = finding.signals | word_signals(
-            question, finding.scene.turn.context, finding.choice
-        )
-        if question.choices:
-            verdict = yield from self._ask_for_verdict(finding.passages, finding.scene, config)
-            signals |= verdict.signals
-        if self.backend.method == "exact":
-            signals["relevance"] = yield from steps.compute(
-                lambda: self._relevance(question, finding.passages)
-            )
+        """Add to the finding's signals. Those that take a model's time come only if wanted."""
+        scene, missing = finding.scene, wanted - finding.signals.keys()
+        read = replace(question, passages=finding.passages)
+        signals = finding.signals | word_signals(question, scene.turn.context, finding.choice)
+        if "verdict" in missing:
+            signals |= (yield from self._ask_for_verdict(read.passages, scene, config)).signals
+        if "relevance" in missing and self.backend.method == "exact":
+            signals["relevance"] = yield from steps.compute(lambda: relevance(self.backend, read))
+        if "second_opinion" in missing and (checker := self.backend.checker(scene)):
+            signals["second_opinion"] = yield from second_opinion(checker, read, scene, config)
         return signals
-
-    def _relevance(self, question: Question, passages: Sequence[Passage]) -> float:
-        likeliest = by_shared_words(question, into_chunks(passages))[:_RERANKED_CHUNKS]
-        texts = [question.lay_out([chunk]) for chunk in likeliest]
-        return max(self.backend.relevance(question.query, texts) or [0.0])
 
 
 def _declines_uncalibrated(finding: Finding, words: Signals) -> bool:

@@ -2,15 +2,26 @@
 
 import math
 import re
+from dataclasses import replace
 from typing import TypeAlias
 
+from langchain_core.runnables import RunnableConfig
+
+from faithchain.backends.base import Backend
+from faithchain.prompts.scene import Scene, Turn
 from faithchain.question import Question
+from faithchain.reading import by_shared_words, parts_to_read
+from faithchain.splitting import into_chunks
+from faithchain.steps import Steps
 from faithchain.words import share_found, terms
 
 Signals: TypeAlias = dict[str, float]
 
-# The model's own log-odds that it cannot answer. Every other signal rises when it can.
-DOUBTS = {"verdict", "option"}
+# A model's log-odds that the context does not answer. The others rise when it does.
+DOUBTS = {"verdict", "option", "second_opinion"}
+SIGNALS = DOUBTS | {"coverage", "support", "relevance"}
+
+_RERANKED_CHUNKS = 8
 
 # Choices that a text supports without holding their words.
 _IS_A_JUDGEMENT = re.compile(r"\W*(?:yes|no|true|false|(?:all|none) of the above)\W*$", re.I)
@@ -32,3 +43,27 @@ def word_signals(question: Question, context: str, choice: str | None) -> Signal
         wanted = set() if _IS_A_JUDGEMENT.match(choice) else terms(choice) - common or terms(choice)
         signals["support"] = share_found(wanted, found)
     return signals
+
+
+def relevance(backend: Backend, question: Question) -> float:
+    """The reranker's score for the best chunk."""
+    likeliest = by_shared_words(question, into_chunks(question.passages))[:_RERANKED_CHUNKS]
+    texts = [question.lay_out([chunk]) for chunk in likeliest]
+    return max(backend.relevance(question.query, texts) or [0.0])
+
+
+def second_opinion(
+    checker: Backend, question: Question, scene: Scene, config: RunnableConfig
+) -> Steps[float]:
+    """Another model's verdict, in its own wording, on the parts that it would read."""
+    plain = replace(scene, demonstrations=(), instruction=None, system=None)
+    doubts: list[float] = []
+    budget = checker.focus or checker.window
+    for part in (yield from parts_to_read(question, checker, budget)):
+        turn = Turn(question.lay_out(part), question.text)
+        verdict = yield from checker.judge(replace(plain, turn=turn), config)
+        assert verdict.p_no is not None
+        doubts.append(verdict.p_no)
+        if verdict.p_no <= 0.5:
+            break
+    return logit(min(doubts))

@@ -103,6 +103,10 @@ class Backend(ABC):
         """A reranker's score for each text, where one runs beside the model."""
         return None
 
+    def checker(self, scene: Scene) -> "Backend | None":
+        """A model for a second opinion, where one runs beside this one and can read the scene."""
+        return None
+
 
 def prompt_text(prompt: Prompt) -> str:
     return prompt if isinstance(prompt, str) else "\n\n".join(message.text for message in prompt)

@@ -2,7 +2,7 @@
 
 import math
 from abc import abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, ClassVar
@@ -19,6 +19,8 @@ from faithchain.errors import UsageError
 from faithchain.files import digest
 from faithchain.local.engine import Engine
 from faithchain.local.reranker import rerank
+from faithchain.local.shared import shared_model
+from faithchain.local.weights import load_tokenizer
 from faithchain.prompts.scene import Prompt
 from faithchain.steps import Steps
 
@@ -29,14 +31,16 @@ class LocalBackend(Backend):
     method: ClassVar[Method] = "exact"
     lettered: ClassVar[bool] = False
     concurrency: ClassVar[int] = 1
+    auto_class: ClassVar[Any]
 
-    def __init__(self, name: str, config: Any, tokenizer: Any, load: Callable[[bool], Any]) -> None:
+    def __init__(self, name: str, config: Any, tokenizer: Any = None, model: Any = None) -> None:
+        """Given no model, the one of this name loads on first use."""
         self.name = name
         # T5 has no limit of its own. Flan-T5 was tuned on up to 2,048 tokens.
         self.window = getattr(config.get_text_config(), "max_position_embeddings", None) or 2048
         self.answer_tokens = min(256, self.window // 4)
-        self.tokenizer = tokenizer
-        self._load = load
+        self.tokenizer = load_tokenizer(name) if tokenizer is None else tokenizer
+        self._given = model
 
     @property
     @abstractmethod
@@ -79,6 +83,9 @@ class LocalBackend(Backend):
             reply += piece
             yield piece
         return reply
+
+    def _load(self) -> Any:
+        return self._given or shared_model(self.auto_class, self.name, pack=not self.single_use)[0]
 
     def _reply(self, option: str, *, ended: bool) -> str:
         return f"{option}{self.tokenizer.eos_token}" if ended else option

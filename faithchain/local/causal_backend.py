@@ -9,17 +9,23 @@ import torch
 from jinja2 import TemplateError
 from langchain_core.messages import AIMessage, HumanMessage, convert_to_openai_messages
 from langchain_core.runnables import RunnableConfig
+from transformers import AutoModelForCausalLM
 
-from faithchain.backends.base import Verdict, prompt_text
+from faithchain.backends.base import Backend, Verdict, prompt_text
 from faithchain.local.backend import LocalBackend
 from faithchain.local.causal import CausalEngine
 from faithchain.local.engine import Adjust
+from faithchain.local.seq2seq_backend import Seq2SeqBackend
+from faithchain.local.vocabulary import is_readable
+from faithchain.local.weights import load_config
 from faithchain.prompts import paper
 from faithchain.prompts.grammar import is_english, is_yes_or_no
 from faithchain.prompts.scene import Prompt, Scene, Task, punctuate
 from faithchain.steps import Steps
 from faithchain.words import terms
 
+# Trained on unanswerable questions, it tells them apart better than far larger chat models.
+_CHECKER = "google/flan-t5-base"
 _LEAD = "According to the text,"
 
 
@@ -32,12 +38,13 @@ class _Lead(AIMessage):
 class CausalBackend(LocalBackend):
     """In the model's chat template if it has one, else in the paper's wording."""
 
+    auto_class = AutoModelForCausalLM
     # On a CPU each further token of context costs more time than the reranker takes to drop it.
     focus = None if torch.accelerator.is_available() else 1024
 
     @cached_property
     def engine(self) -> CausalEngine:
-        return CausalEngine(self._load(self.single_use), self.tokenizer)
+        return CausalEngine(self._load(), self.tokenizer)
 
     def render(self, scene: Scene, task: Task = "answer") -> Prompt:
         if not self.tokenizer.chat_template:
@@ -51,6 +58,17 @@ class CausalBackend(LocalBackend):
         pick = yield from self.pick(self.render(scene, "verdict"), ["Yes", "No"], config)
         assert pick.probabilities
         return Verdict(p_no=pick.probabilities[1], mass=pick.mass)
+
+    def checker(self, scene: Scene) -> Backend | None:
+        texts = scene.turn.question, scene.turn.context
+        is_read = all(is_readable(self._checker.tokenizer, text) for text in texts)
+        return self._checker if is_read else None
+
+    @cached_property
+    def _checker(self) -> LocalBackend:
+        checker = Seq2SeqBackend(_CHECKER, load_config(_CHECKER))
+        checker.single_use = self.single_use
+        return checker
 
     def _reply(self, option: str, *, ended: bool) -> str:
         if self.tokenizer.chat_template:

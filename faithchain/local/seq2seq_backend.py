@@ -6,13 +6,15 @@ from functools import cached_property
 
 import torch
 from langchain_core.runnables import RunnableConfig
+from transformers import AutoModelForSeq2SeqLM
 
 from faithchain import steps
 from faithchain.backends.base import Verdict, prompt_text
+from faithchain.errors import UsageError
 from faithchain.local.backend import LocalBackend
 from faithchain.local.engine import Adjust, Tokens
 from faithchain.local.seq2seq import Seq2SeqEngine
-from faithchain.local.vocabulary import check_readable, restore_characters
+from faithchain.local.vocabulary import is_readable, restore_characters
 from faithchain.prompts import flan, paper
 from faithchain.prompts.scene import Prompt, Scene, Task
 from faithchain.steps import Steps
@@ -21,14 +23,19 @@ from faithchain.steps import Steps
 class Seq2SeqBackend(LocalBackend):
     """The verdict is the probability of replying with a refusal."""
 
+    auto_class = AutoModelForSeq2SeqLM
     focus = 384
 
     @cached_property
     def engine(self) -> Seq2SeqEngine:
-        return Seq2SeqEngine(self._load(self.single_use), self.tokenizer)
+        return Seq2SeqEngine(self._load(), self.tokenizer)
 
     def render(self, scene: Scene, task: Task = "answer") -> Prompt:
-        check_readable(self.tokenizer, self.name, scene.turn.question)
+        if not is_readable(self.tokenizer, scene.turn.question):
+            raise UsageError(
+                f"{self.name} cannot read the script of {scene.turn.question!r:.60}. Pass a "
+                "multilingual model, such as a hosted one."
+            )
         return (
             paper.render(scene) if scene.literal and task == "answer" else flan.render(scene, task)
         )

@@ -3,20 +3,16 @@
 import re
 from typing import Any
 
-from faithchain.errors import ModelReplyError, UsageError
+from faithchain.errors import ModelReplyError
 
 
-def check_readable(tokenizer: Any, model: str, question: str) -> None:
-    """Refuse a question that the model would see mostly as unknown tokens."""
-    if question.isascii():
-        return
-    letters = [character for character in question if character.isalpha()]
-    unknown = _unknown_characters(tokenizer, question)
-    if sum(letter in unknown for letter in letters) > len(letters) / 3:
-        raise UsageError(
-            f"{model} cannot read the script of {question!r:.60}. Pass a multilingual model, "
-            "such as a hosted one."
-        )
+def is_readable(tokenizer: Any, text: str) -> bool:
+    """Whether the model sees two thirds of the letters as more than unknown tokens."""
+    if text.isascii():
+        return True
+    letters = [character for character in text if character.isalpha()]
+    unknown = _unknown_characters(tokenizer, text)
+    return sum(letter in unknown for letter in letters) <= len(letters) / 3
 
 
 def restore_characters(tokenizer: Any, tokens: list[int], source: str) -> str:
@@ -38,7 +34,6 @@ def restore_characters(tokenizer: Any, tokens: list[int], source: str) -> str:
 
 
 def _unknown_characters(tokenizer: Any, text: str) -> str:
-    characters = sorted(character for character in set(text) if not character.isspace())
-    encoded = tokenizer(characters, add_special_tokens=False).input_ids
-    pairs = zip(characters, encoded, strict=True)
-    return "".join(character for character, tokens in pairs if tokenizer.unk_token_id in tokens)
+    characters = sorted(each for each in set(text) if not each.isspace())
+    unknown = tokenizer.unk_token_id
+    return "".join(each for each in characters if unknown in tokenizer.encode(each))

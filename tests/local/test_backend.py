@@ -14,6 +14,7 @@ from faithchain import (
     OpinionPromptTemplate,
     UsageError,
 )
+from faithchain.abstention.calibration import Calibration, Logistic, Target
 from faithchain.local.vocabulary import restore_characters
 from tests.cases import (
     CONFLICT,
@@ -169,3 +170,18 @@ def test_pickled_weights_are_refused(tmp_path):
     torch.save({}, tmp_path / "pytorch_model.bin")
     with pytest.raises(UsageError, match="safetensors"):
         AbstainingQAChain(tmp_path).invoke(CONFLICT)
+
+
+def test_a_second_model_decides_where_it_can_read():
+    reader = AbstainingQAChain(SMALL_CAUSAL).reader
+    by_opinion = Logistic(weights={"second_opinion": 1}, intercept=0, examples=1)
+    calibration = Calibration(
+        fitted_for=Target.of(reader.backend, reader.template),
+        source="a test",
+        models={"free_form": by_opinion},
+    )
+    chain = AbstainingQAChain(SMALL_CAUSAL, calibration=calibration)
+    chain.reader.backend.answer_tokens = 8
+    answered, declined = chain.batch([CONFLICT, SILENT])
+    assert (answered.abstained, declined.abstained, declined.calibrated) == (False, True, True)
+    assert not chain.invoke({"question": "长城在哪里？", "context": "长城位于海南岛。"}).calibrated
