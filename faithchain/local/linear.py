@@ -6,7 +6,7 @@ one calibration serves every machine, and an answer does not depend on what was 
 
 import platform
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
+from typing import Any, cast
 
 import torch
 from safetensors import safe_open
@@ -31,14 +31,13 @@ class HalfLinear(torch.nn.Module):
         )
 
     def forward(self, inputs: torch.Tensor) -> torch.Tensor:
-        outputs: torch.Tensor
         if self._is_packed:
             outputs = torch.ops.quantized.linear_dynamic_fp16(inputs, self._half)
         else:
             # On AMD, oneDNN is twice as fast as the MKL behind `functional.linear`.
             weight = self._half.float()
             outputs = torch.ops.mkldnn._linear_pointwise(inputs, weight, self._bias, "none", [], "")
-        return outputs
+        return cast(torch.Tensor, outputs)
 
 
 def halve_linear_layers(model: Any, name: str, *, pack: bool = True) -> None:
