@@ -40,7 +40,7 @@ class CausalBackend(LocalBackend):
 
     auto_class = AutoModelForCausalLM
     # On a CPU each further token of context costs more time than the reranker takes to drop it.
-    focus = None if torch.accelerator.is_available() else 1024
+    focus = None if torch.accelerator.is_available() else 512
 
     @cached_property
     def engine(self) -> CausalEngine:
