@@ -160,13 +160,14 @@ def test_realtime_qa_follows_the_recipe(data):
     for name in sources.checksums():
         if name.startswith("realtime_qa"):
             ids = ["20220617_0", "20220617_1", "unlabelled"] if "20220617" in name else []
-            row = {"question_sentence": "Who?", "choices": ["a", "b"], "answer": ["1"]}
+            row = {"question_sentence": "Who?", "choices": ["a", "", "b"], "answer": ["2"]}
             write(
                 data / name,
                 [{"question_id": each, "search_result": results, **row} for each in ids],
             )
     items = DATASETS["realtime-qa"](data, "test", 0).items
     assert sorted(item.answers for item in items) == [[], ["b"]]
+    assert items[0].choices == ["a", "b"]
     assert [len(passage.split()) for passage in items[0].context] == [120] * 5
 
 

@@ -45,7 +45,7 @@ def _realtime(data_dir: Path | None, split: Split) -> Iterator[Example]:
                 question=row["question_sentence"],
                 context=[_opening(text) for text in texts if text.strip()][:_RESULTS],
                 answers=[choices[int(row["answer"][0])]] if label == "yes" else [],
-                choices=choices,
+                choices=[*filter(None, choices)],
             )
 
 
