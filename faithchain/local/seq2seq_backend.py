@@ -45,7 +45,7 @@ class Seq2SeqBackend(LocalBackend):
         refusal = flan.refusal_in(self._input(prompt))
         assert refusal
         (score,) = yield from steps.compute(lambda: self._score(prompt, [refusal], config))
-        return Verdict(p_no=math.exp(score))
+        return Verdict(p_no=flan.doubt(refusal, math.exp(score)))
 
     def _input(self, prompt: Prompt) -> str:
         return prompt_text(prompt)

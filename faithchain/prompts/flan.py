@@ -12,6 +12,8 @@ from faithchain.prompts.scene import Scene, Task, Turn, as_text, punctuate
 _UNANSWERABLE = "unanswerable"
 _INSTRUCTION = "Read this and answer the question."
 _YES_OR_NO = ["Yes", "No", "It's impossible to say"]
+# On dev data, its odds on that option are a tenth of those on "unanswerable" for a like text.
+_RELUCTANCE = 10
 
 
 def render(scene: Scene, task: Task = "answer") -> str:
@@ -36,6 +38,12 @@ def refusal_in(prompt: str) -> str | None:
     if prompt.endswith(_menu(_YES_OR_NO)):
         return _YES_OR_NO[-1]
     return _UNANSWERABLE if f'"{_UNANSWERABLE}"' in prompt else None
+
+
+def doubt(refusal: str, probability: float) -> float:
+    """Put the probability of either refusal on one scale."""
+    weighted = probability * (1 if refusal == _UNANSWERABLE else _RELUCTANCE)
+    return weighted / (weighted + 1 - probability)
 
 
 def _block(turn: Turn, background: list[str], options: Sequence[str], lead: str = "") -> str:

@@ -72,6 +72,7 @@ def test_reads_a_cell_far_below_its_header(chain):
         ("May I bring a dog?", "Yes"),
         ("Are fires allowed?", "No"),
         ("Is there a pool?", "I don't know"),
+        ("Must dogs be kept on a lead?", "I don't know"),
     ],
 )
 def test_a_closed_question_gets_yes_or_no(chain, question, reply):
