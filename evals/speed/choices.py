@@ -35,7 +35,7 @@ def choices(data_dir: Path | None) -> Iterator[str]:
                 lead + prompt.format(**item.as_input()),
                 [space + each for each in [*item.choices, "I don't know"]],
             )
-            for item in task.items[: 4 if lead else 7]
+            for item in task.items[:7]
         ]
         yield _against_lm_eval(name, rounds, ", after three demonstrations" * bool(lead))
 

@@ -34,14 +34,14 @@ def selection(data_dir: Path | None) -> Iterator[str]:
         *(item for split in splits for item in nq.questions(data_dir, split)),
         *(
             item
-            for name in ("squad2", "re-docred")
+            for name in ("squad2", "re-docred", "clapnq", "realtime-qa")
             for split in splits
             for item in DATASETS[name](data_dir, split, 0).items
         ),
     ]
     questions = shuffled(sorted({item.question.strip() for item in items}), 0)
     asked, pool = [{"question": each} for each in questions[:1000]], questions[1000:11_000]
-    examples = [{"question": each, "context": "", "answer": "-"} for each in pool]
+    examples = [{"question": each, "context": "-", "answer": "-"} for each in pool]
     embeddings = _Remembering(pool)
     ours = CounterfactualExampleSelector.from_examples(examples, embeddings)
     peer = SemanticSimilarityExampleSelector.from_examples(
