@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from langchain_core.runnables import RunnableConfig
 
 from faithchain import steps
-from faithchain.abstention.calibration import Calibration, Kind
+from faithchain.abstention.calibration import Calibration, Kind, Logistic
 from faithchain.abstention.signals import Signals, logit, relevance, second_opinion, word_signals
 from faithchain.answer import Evidence
 from faithchain.backends.base import Backend
@@ -47,26 +47,36 @@ class Judge:
     def weigh(
         self, question: Question, passages: Sequence[Passage], scene: Scene, config: RunnableConfig
     ) -> Steps[Finding]:
-        ask = self._ask_for_choice if question.choices else self._ask_for_verdict
-        finding = yield from ask(passages, scene, config)
+        model = self._model_for(question, scene)
+        if question.choices:
+            finding = yield from self._ask_for_choice(passages, scene, config)
+        elif model and "verdict" not in model.needs:
+            finding = Finding(passages, scene, declines=False)
+        else:
+            finding = yield from self._ask_for_verdict(passages, scene, config)
+        if self.calibration and model:
+            signals = yield from self.signals(question, finding, config, model.needs)
+            p_idk = model.probability(signals)
+            threshold = self.calibration.threshold if self.threshold is None else self.threshold
+            return replace(
+                finding, declines=p_idk > threshold, p_idk=p_idk, calibrated=True, signals=signals
+            )
         if finding.p_idk is None:
             return finding
-        kind: Kind = "choices" if question.choices else "free_form"
-        if self.calibration and (model := self.calibration.models.get(kind)):
-            signals = yield from self.signals(question, finding, config, model.needs)
-            # A calibration says nothing of a script that its second model cannot read.
-            if "second_opinion" not in model.needs - signals.keys():
-                p_idk = model.probability(signals)
-                threshold = self.calibration.threshold if self.threshold is None else self.threshold
-                finding = replace(finding, p_idk=p_idk, calibrated=True, signals=signals)
-                return replace(finding, declines=p_idk > threshold)
-        assert finding.p_idk is not None
         if self.threshold is not None:
             return replace(finding, declines=finding.p_idk > self.threshold)
         if finding.p_idk <= _SURE[self.backend.method]:
             return finding
         words = word_signals(question, scene.turn.context, finding.choice)
         return replace(finding, declines=_declines_uncalibrated(finding, words))
+
+    def _model_for(self, question: Question, scene: Scene) -> Logistic | None:
+        kind: Kind = "choices" if question.choices else "free_form"
+        model = self.calibration.models.get(kind) if self.calibration else None
+        # A calibration says nothing of a script that its second model cannot read.
+        if model and "second_opinion" in model.needs and not self.backend.checker(scene):
+            return None
+        return model
 
     def _ask_for_verdict(
         self, passages: Sequence[Passage], scene: Scene, config: RunnableConfig

@@ -183,6 +183,8 @@ def test_a_second_model_decides_where_it_can_read():
     )
     chain = AbstainingQAChain(SMALL_CAUSAL, calibration=calibration)
     chain.reader.backend.answer_tokens = 8
-    answered, declined = chain.batch([CONFLICT, SILENT])
+    events = Events()
+    answered, declined = chain.invoke(CONFLICT), chain.invoke(SILENT, {"callbacks": [events]})
+    assert len(events.prompts) == 1  # its own verdict has no weight, so it is not asked
     assert (answered.abstained, declined.abstained, declined.calibrated) == (False, True, True)
     assert not chain.invoke({"question": "长城在哪里？", "context": "长城位于海南岛。"}).calibrated
