@@ -14,6 +14,8 @@ from faithchain.embeddings import LocalEmbeddings
 from faithchain.evaluation.datasets import DATASETS, nq
 from faithchain.evaluation.task import Split, shuffled
 
+_FILLER = "-"  # an example needs a context and an answer, but only questions are compared
+
 
 class _Remembering(LocalEmbeddings):
     """Embeds the pool once for both stores. Queries are always embedded afresh."""
@@ -23,8 +25,9 @@ class _Remembering(LocalEmbeddings):
         self.known = dict(zip(texts, super().embed_documents(texts), strict=True))
 
     def embed_documents(self, texts: list[str]) -> list[list[float]]:
-        if all(text.strip() in self.known for text in texts):
-            return [self.known[text.strip()] for text in texts]
+        questions = [text.removesuffix(f"\n{_FILLER}") for text in texts]
+        if all(question in self.known for question in questions):
+            return [self.known[question] for question in questions]
         return super().embed_documents(texts)
 
 
@@ -41,7 +44,7 @@ def selection(data_dir: Path | None) -> Iterator[str]:
     ]
     questions = shuffled(sorted({item.question.strip() for item in items}), 0)
     asked, pool = [{"question": each} for each in questions[:1000]], questions[1000:11_000]
-    examples = [{"question": each, "context": "-", "answer": "-"} for each in pool]
+    examples = [{"question": each, "context": _FILLER, "answer": _FILLER} for each in pool]
     embeddings = _Remembering(pool)
     ours = CounterfactualExampleSelector.from_examples(examples, embeddings)
     peer = SemanticSimilarityExampleSelector.from_examples(
