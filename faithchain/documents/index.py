@@ -16,16 +16,13 @@ from langchain_core.embeddings import Embeddings
 from faithchain.demonstrations.store import connect
 from faithchain.documents.chunks import chunk_document, for_reading
 from faithchain.documents.loaders import find_files, load
+from faithchain.documents.search import search
 from faithchain.embeddings import DEFAULT_EMBEDDINGS, open_embeddings
 from faithchain.errors import FaithchainError, MissingExtraError, UsageError
 from faithchain.files import cache_directory, check_size, digest, write_atomically
 from faithchain.progress import track
-from faithchain.question import Passage, Question
-from faithchain.reading import by_shared_words
 
 _FORMAT = 2  # part of the folder's name: an index of another format is built anew
-_CANDIDATES = 100
-_RETRIEVED = 12
 _BATCH = 256
 _UNDER_WAY = "..."
 
@@ -43,7 +40,7 @@ def retrieve(
         with FileLock(folder / "lock"), closing(_Index(folder, embedder)) as index:
             if not (indexed := index.update(files)):
                 raise UsageError("Found no readable text, Markdown, HTML or PDF file.")
-            return [index.search(question) for question in questions], indexed
+            return index.search(questions), indexed
     except ChromaError as error:
         raise FaithchainError(
             f"The index in {folder} failed: {error}. Check that the disk has room. The folder is "
@@ -75,9 +72,7 @@ class _Index:
                 shutil.rmtree(folder / "chroma")
         self._client: Any = connect(folder / "chroma")
         self._store: Any = self._client.get_or_create_collection(
-            "documents",
-            configuration={"hnsw": {"space": "cosine", "ef_search": 400}},
-            embedding_function=None,
+            "documents", embedding_function=None
         )
 
     def close(self) -> None:
@@ -110,23 +105,14 @@ class _Index:
                 chunks, waiting = {}, {}
         return [Path(name) for name in self._hashes]
 
-    def search(self, question: str) -> list[Document]:
-        """Rank the nearest chunks by meaning and by exact words together."""
-        nearest = self._store.query([self._embedder.embed_query(question)], n_results=_CANDIDATES)
-        passages = [Passage(text, rank, {}) for rank, text in enumerate(nearest["documents"][0])]
-        by_words = by_shared_words(Question(question, passages), passages)
-        fused = {
-            each.document: 1 / (10 + each.document) + 1 / (10 + rank)
-            for rank, each in enumerate(by_words)
-        }
-        best = [nearest["metadatas"][0][rank] for rank in sorted(fused, key=lambda r: -fused[r])]
-        return [Document(metadata.pop("text"), metadata=metadata) for metadata in best[:_RETRIEVED]]
+    def search(self, questions: Sequence[str]) -> list[list[Document]]:
+        return search(self._store, self._embedder, questions)
 
     def _add(self, chunks: dict[str, Document], hashes: dict[str, str]) -> None:
         self._note({name: known + _UNDER_WAY for name, known in hashes.items()})
         ids = list(chunks)
         for start in range(0, len(ids), _BATCH * 4):
-            # What a broken run stored is kept: deleting leaves holes in the search graph.
+            # What a broken run stored is kept.
             batch = ids[start : start + _BATCH * 4]
             stored = set(self._store.get(batch, include=[])["ids"])
             if new := {each: chunks[each] for each in batch if each not in stored}:

@@ -8,9 +8,10 @@ import pytest
 from chromadb.api.models.Collection import Collection
 from chromadb.errors import InternalError
 from langchain_core.embeddings import DeterministicFakeEmbedding
+from sklearn.metrics.pairwise import cosine_similarity
 
 from faithchain import FaithchainError, files
-from faithchain.documents import index
+from faithchain.documents import index, search
 
 
 class Embedder(DeterministicFakeEmbedding):
@@ -90,3 +91,15 @@ def test_a_name_in_another_encoding_spoils_only_its_own_file(folder, caplog):
         pytest.skip("this file system takes only UTF-8 names")
     assert texts_in(folder) == "012345"
     assert "Rename it" in caplog.text
+
+
+def test_the_nearest_chunks_are_those_of_an_exact_search(folder, embedder, monkeypatch):
+    monkeypatch.setattr(search, "_PAGE", 7)
+    monkeypatch.setattr(search, "_CANDIDATES", 12)
+    (folder / "a.md").write_text("".join(f"# Part\n{number}\n" for number in range(40)))
+    questions = ["What?", "Why?"]
+    found, _ = index.retrieve(questions, [folder], None)
+    vectors = [embedder.embed_query(f"Part\n{number}") for number in range(40)]
+    cosines = cosine_similarity([embedder.embed_query(each) for each in questions], vectors)
+    expected = (-cosines).argsort()[:, :12].tolist()
+    assert [[int(chunk.page_content) for chunk in chunks] for chunks in found] == expected

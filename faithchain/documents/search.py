@@ -1,0 +1,58 @@
+"""Find the chunks of an index that bear on a question, by meaning and by exact words."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from langchain_core.documents import Document
+from langchain_core.embeddings import Embeddings
+
+from faithchain.question import Passage, Question
+from faithchain.reading import by_shared_words
+
+_CANDIDATES = 100
+_RETRIEVED = 12
+_PAGE = 5000
+
+
+def search(store: Any, embedder: Embeddings, questions: Sequence[str]) -> list[list[Document]]:
+    """Return each question's chunks from a Chroma collection, the best first."""
+    nearest = _nearest(store, np.array([embedder.embed_query(each) for each in questions]))
+    return [
+        _best(store, question, ids) if ids else []
+        for question, ids in zip(questions, nearest, strict=True)
+    ]
+
+
+def _nearest(store: Any, queries: Any) -> list[list[str]]:
+    """Compare with every chunk. Chroma's own search can get stuck among many that are alike."""
+    ids, distances = np.empty((len(queries), 0), object), np.empty((len(queries), 0))
+    for start in range(0, store.count(), _PAGE):
+        page = store.get(include=["embeddings"], offset=start, limit=_PAGE)
+        vectors = page["embeddings"]
+        cosines = queries @ vectors.T / (np.linalg.norm(vectors, axis=1) + 1e-12)
+        distances = np.hstack([distances, -cosines])
+        ids = np.hstack([ids, np.broadcast_to(np.array(page["ids"], object), cosines.shape)])
+        kept = distances.argsort(kind="stable")[:, :_CANDIDATES]
+        ids, distances = (np.take_along_axis(each, kept, 1) for each in (ids, distances))
+    return list(ids.tolist())
+
+
+def _best(store: Any, question: str, ids: list[str]) -> list[Document]:
+    """Fuse the order of `ids` with the order by shared words."""
+    found = store.get(ids)
+    passages = [
+        Passage(text, ids.index(name), metadata)
+        for name, text, metadata in zip(
+            found["ids"], found["documents"], found["metadatas"], strict=True
+        )
+    ]
+    passages.sort(key=lambda each: each.document)
+    by_words = by_shared_words(Question(question, passages), passages)
+    fused = sorted(
+        enumerate(by_words), key=lambda pair: -1 / (10 + pair[0]) - 1 / (10 + pair[1].document)
+    )
+    return [
+        Document(each.metadata.pop("text"), metadata=each.metadata)
+        for _, each in fused[:_RETRIEVED]
+    ]
