@@ -26,7 +26,9 @@ def _rows_as_sentences(table: Table, asked: set[str]) -> str:
     lines = [table.names]
     for row in table.rows:
         values = [cell or "-" for cell in cells(row)]
-        if len(values) == len(table.names):
+        if len(values) == len(table.names) == 2 and row in nearest and table.names[1]:
+            values = [f"{values[0]} is {values[1]} ({table.names[1]})"]
+        elif len(values) == len(table.names):
             # Every row opens with a name, or "147. 48" across two rows would read as one number.
             for at, name in enumerate(table.names if row in nearest else table.names[:1]):
                 values[at] = f"{name}: {values[at]}" if name else values[at]

@@ -55,7 +55,7 @@ def test_the_row_asked_about_names_its_columns():
 
 def test_neighbouring_tables_and_empty_cells_stay_apart():
     text = "| Plan | Price |\n|---|\n| A | |\n| Office | Staff |\n|---|\n| Oslo | 45 |"
-    prose = "Plan, Price.\nPlan: A, Price: -.\nOffice, Staff.\nOffice: Oslo, Staff: 45.\n"
+    prose = "Plan, Price.\nA is - (Price).\nOffice, Staff.\nOslo is 45 (Staff).\n"
     assert as_prose(text, "") == prose
 
 
