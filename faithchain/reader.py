@@ -1,6 +1,5 @@
 """The one path from a question to its `Answer`: decide, write, conclude."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
@@ -17,6 +16,7 @@ from faithchain.backends.base import Backend
 from faithchain.errors import UsageError
 from faithchain.evidence import MOST_QUOTES, find_support
 from faithchain.prompts import app
+from faithchain.prompts.choices import in_fixed_order
 from faithchain.prompts.refusals import refusal_for
 from faithchain.prompts.scene import Prompt, Scene
 from faithchain.prompts.template import Example, OpinionPromptTemplate
@@ -26,8 +26,6 @@ from faithchain.screen import Screen
 from faithchain.steps import Steps
 
 _LEAST_CONTEXT_TOKENS = 64
-_REFERS_TO_OTHERS = re.compile(r"\b(?:above|these|them)\W*$|^(?:both|neither)\W*$", re.IGNORECASE)
-_NAMES_LETTERS = re.compile(r"\b[A-E]\)? (?:and|or|nor|&) \(?[B-F]\b")
 _NOSTREAM = "nostream"  # LangGraph's tag for calls that stay out of the user's stream
 
 
@@ -77,7 +75,7 @@ class Reader:
         if not question.passages:
             return Decision(question)
         if question.choices and not self.template.literal:
-            question = replace(question, choices=_in_fixed_order(question.choices))
+            question = replace(question, choices=in_fixed_order(question.choices))
         examples = yield from self.template.select_examples(question)
         examples, budget = self._make_room(question, examples)
         parts = yield from parts_to_read(question, self.backend, budget)
@@ -90,7 +88,7 @@ class Reader:
             if not ((finding.p_idk or 0) > 0.5 if finding.calibrated else finding.declines):
                 break
         best = min(findings, key=lambda each: (each.declines, each.p_idk or 0))
-        return Decision(question, best, narrowed=best.passages is not question.passages)
+        return Decision(question, best, narrowed=[*best.passages] != [*question.passages])
 
     def write(
         self, decision: Decision, config: RunnableConfig, opening: Answer | None
@@ -157,13 +155,6 @@ class Reader:
                 "give the model a longer window."
             )
         return examples, min(room, backend.focus or room)
-
-
-def _in_fixed_order(choices: Sequence[str]) -> list[str]:
-    """Sort the choices, so that the order they came in cannot decide the answer."""
-    if any(_NAMES_LETTERS.search(choice) for choice in choices):
-        return list(choices)
-    return sorted(choices, key=lambda choice: (bool(_REFERS_TO_OTHERS.search(choice)), choice))
 
 
 def muted(config: RunnableConfig) -> RunnableConfig:

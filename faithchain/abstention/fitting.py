@@ -11,7 +11,7 @@ from sklearn.linear_model import LogisticRegression
 from faithchain import steps
 from faithchain.abstention.bound import CONFIDENCE, answers_needed, pick_threshold
 from faithchain.abstention.calibration import Calibration, ErrorBound, Kind, Logistic, Target, Trade
-from faithchain.abstention.signals import DOUBTS, SIGNALS, Signals
+from faithchain.abstention.signals import DOUBTS, OPINIONS, SIGNALS, Signals
 from faithchain.abstention.synthetic import Documents, write_examples
 from faithchain.errors import UsageError
 from faithchain.examples import Example, Examples, bundled, is_correct, read_examples
@@ -69,7 +69,9 @@ def observe(reader: Reader, example: Example) -> Observation:
     finding = decision.finding
     assert finding
     assert finding.p_idk is not None
-    signals = steps.run(reader.judge.signals(decision.question, finding, {}, SIGNALS))
+    wanted = SIGNALS - (OPINIONS - {reader.backend.opinion})
+    found = steps.run(reader.judge.signals(decision.question, finding, {}, wanted))
+    signals = {name: found[name] for name in found if name in wanted}
     wrong: bool | None = True
     if example.answers:
         text = steps.run(reader.write(decision, {}, None))

@@ -7,7 +7,14 @@ from langchain_core.runnables import RunnableConfig
 
 from faithchain import steps
 from faithchain.abstention.calibration import Calibration, Kind, Logistic
-from faithchain.abstention.signals import Signals, logit, relevance, second_opinion, word_signals
+from faithchain.abstention.signals import (
+    OPINIONS,
+    Signals,
+    logit,
+    relevance,
+    second_opinion,
+    word_signals,
+)
 from faithchain.answer import Evidence
 from faithchain.backends.base import Backend
 from faithchain.evidence import find_quotes
@@ -74,9 +81,8 @@ class Judge:
         kind: Kind = "choices" if question.choices else "free_form"
         model = self.calibration.models.get(kind) if self.calibration else None
         # A calibration says nothing of a script that its second model cannot read.
-        if model and "second_opinion" in model.needs and not self.backend.checker(scene):
-            return None
-        return model
+        opinions = OPINIONS & model.needs if model else set()
+        return model if all(self.backend.checker(each, scene) for each in opinions) else None
 
     def _ask_for_verdict(
         self, passages: Sequence[Passage], scene: Scene, config: RunnableConfig
@@ -95,7 +101,7 @@ class Judge:
         self, passages: Sequence[Passage], scene: Scene, config: RunnableConfig
     ) -> Steps[Finding]:
         options = scene.turn.options
-        pick = yield from self.backend.pick(self.backend.render(scene), options, config)
+        pick = yield from self.backend.choose(scene, config)
         declines = pick.index == len(options) - 1
         if pick.probabilities is None:
             return Finding(passages, scene, declines, choice=options[pick.index])
@@ -123,8 +129,9 @@ class Judge:
             signals |= (yield from self._ask_for_verdict(read.passages, scene, config)).signals
         if "relevance" in missing and self.backend.method == "exact":
             signals["relevance"] = yield from steps.compute(lambda: relevance(self.backend, read))
-        if "second_opinion" in missing and (checker := self.backend.checker(scene)):
-            signals["second_opinion"] = yield from second_opinion(checker, read, scene, config)
+        for opinion in sorted(OPINIONS & missing):
+            if checker := self.backend.checker(opinion, scene):
+                signals[opinion] = yield from second_opinion(checker, read, scene, config)
         return signals
 
 

@@ -17,8 +17,9 @@ from faithchain.words import share_found, terms
 
 Signals: TypeAlias = dict[str, float]
 
+OPINIONS = {"second_opinion", "large_opinion"}
 # A model's log-odds that the context does not answer. The others rise when it does.
-DOUBTS = {"verdict", "option", "second_opinion"}
+DOUBTS = {"verdict", "option", *OPINIONS}
 SIGNALS = DOUBTS | {"coverage", "support", "relevance"}
 
 _RERANKED_CHUNKS = 8

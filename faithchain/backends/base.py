@@ -49,6 +49,7 @@ class Backend(ABC):
         answer_tokens: The room kept for the answer.
         configurable: Whether a call's config may pick another model.
         single_use: Whether one question is all, so that a quick start counts most.
+        opinion: The other model's verdict that a new calibration takes as a signal.
     """
 
     method: ClassVar[Method]
@@ -61,6 +62,7 @@ class Backend(ABC):
     answer_tokens: int = 512
     configurable: bool = False
     single_use: bool = False
+    opinion: str | None = None
 
     @abstractmethod
     def judge(self, scene: Scene, config: RunnableConfig) -> Steps[Verdict]:
@@ -84,6 +86,10 @@ class Backend(ABC):
         prompt: Prompt = wording.render(scene, task, lettered=self.lettered)
         return prompt
 
+    def choose(self, scene: Scene, config: RunnableConfig) -> Steps[Pick]:
+        """Pick among the scene's options, of which the refusal is the last."""
+        return self.pick(self.render(scene), scene.turn.options, config)
+
     def count_tokens(self, text: str) -> int:
         return estimate_tokens(text)
 
@@ -103,8 +109,8 @@ class Backend(ABC):
         """A reranker's score for each text, where one runs beside the model."""
         return None
 
-    def checker(self, scene: Scene) -> "Backend | None":
-        """A model for a second opinion, where one runs beside this one and can read the scene."""
+    def checker(self, opinion: str, scene: Scene) -> "Backend | None":
+        """The model that gives this signal, if it runs beside this one and can read the scene."""
         return None
 
 

@@ -17,10 +17,11 @@ from faithchain.answer import Method
 from faithchain.backends.base import Backend, Pick
 from faithchain.errors import UsageError
 from faithchain.files import digest
-from faithchain.local.engine import Engine
+from faithchain.local.engine import Engine, shares
 from faithchain.local.reranker import rerank
 from faithchain.local.shared import shared_model
 from faithchain.local.weights import load_tokenizer
+from faithchain.prompts.choices import are_nested
 from faithchain.prompts.scene import Prompt
 from faithchain.steps import Steps
 
@@ -66,13 +67,10 @@ class LocalBackend(Backend):
         return rerank(query, texts)
 
     def pick(self, prompt: Prompt, options: Sequence[str], config: RunnableConfig) -> Steps[Pick]:
-        # Without an end, "Paris" could never score below "Paris, Texas".
-        nested = any(a != b and b.startswith(a) for a in options for b in options)
+        nested = are_nested(options)
         replies = [self._reply(option, ended=nested) for option in options]
         scores = yield from steps.compute(lambda: self._score(prompt, replies, config))
-        best = max(scores)
-        weights = [math.exp(score - best) for score in scores]
-        return Pick.from_weights(weights, sum(map(math.exp, scores)))
+        return Pick.from_weights(shares(scores), sum(map(math.exp, scores)))
 
     def write(self, prompt: Prompt, config: RunnableConfig, *, stream: bool = False) -> Steps[str]:
         pieces = self._write(prompt, config)

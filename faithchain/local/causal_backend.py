@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -11,22 +12,27 @@ from langchain_core.messages import AIMessage, HumanMessage, convert_to_openai_m
 from langchain_core.runnables import RunnableConfig
 from transformers import AutoModelForCausalLM
 
-from faithchain.backends.base import Backend, Verdict, prompt_text
+from faithchain import steps
+from faithchain.backends.base import Backend, Pick, Verdict, prompt_text
 from faithchain.local.backend import LocalBackend
 from faithchain.local.causal import CausalEngine
-from faithchain.local.engine import Adjust
+from faithchain.local.engine import Adjust, shares
 from faithchain.local.seq2seq_backend import Seq2SeqBackend
 from faithchain.local.vocabulary import is_readable
 from faithchain.local.weights import load_config
-from faithchain.prompts import paper
-from faithchain.prompts.grammar import is_english, is_yes_or_no
-from faithchain.prompts.scene import Prompt, Scene, Task, punctuate
+from faithchain.prompts import chat, paper
+from faithchain.prompts.choices import are_nested, stand_alone
+from faithchain.prompts.grammar import asks_for_the_exception, is_english, is_yes_or_no
+from faithchain.prompts.scene import Prompt, Scene, Task, Turn, punctuate
 from faithchain.steps import Steps
 from faithchain.words import terms
 
-# Trained on unanswerable questions, it tells them apart better than far larger chat models.
-_CHECKER = "google/flan-t5-base"
+# Trained on unanswerable questions, they tell them apart better than far larger chat models.
+_CHECKERS = {"second_opinion": "google/flan-t5-base", "large_opinion": "google/flan-t5-large"}
+_SMALL_WIDTH = 1024  # about a billion weights: a model below that is quicker than Flan-T5-large
 _LEAD = "According to the text,"
+_CHOICE_LEAD = f"{_LEAD} the answer is"
+_DISCOUNT = 0.85  # the share of a choice's score without the text that is taken off
 
 
 class _Lead(AIMessage):
@@ -42,15 +48,27 @@ class CausalBackend(LocalBackend):
     # On a CPU each further token of context costs more time than the reranker takes to drop it.
     focus = None if torch.accelerator.is_available() else 512
 
+    def __init__(self, name: str, config: Any, tokenizer: Any = None, model: Any = None) -> None:
+        super().__init__(name, config, tokenizer, model)
+        is_small = getattr(config.get_text_config(), "hidden_size", 0) <= _SMALL_WIDTH
+        self.opinion = "second_opinion" if is_small else "large_opinion"
+        self._checkers: dict[str, LocalBackend] = {}
+
     @cached_property
     def engine(self) -> CausalEngine:
         return CausalEngine(self._load(), self.tokenizer)
+
+    @cached_property
+    def _closed_book(self) -> CausalEngine:
+        """The same model with a cache of its own, so that the context's stays in place."""
+        return CausalEngine(self.engine.model, self.tokenizer)
 
     def render(self, scene: Scene, task: Task = "answer") -> Prompt:
         if not self.tokenizer.chat_template:
             return paper.render(scene, task)
         prompt = super().render(scene, task)
-        if task == "answer" and _suits_a_lead(scene):
+        is_open = not (scene.turn.options or is_yes_or_no(scene.turn.question))
+        if task == "answer" and is_open and _takes_a_lead(scene):
             return [*prompt, _Lead(content=_LEAD, question=punctuate(scene.turn.question))]
         return prompt
 
@@ -59,16 +77,42 @@ class CausalBackend(LocalBackend):
         assert pick.probabilities
         return Verdict(p_no=pick.probabilities[1], mass=pick.mass)
 
-    def checker(self, scene: Scene) -> Backend | None:
-        texts = scene.turn.question, scene.turn.context
-        is_read = all(is_readable(self._checker.tokenizer, text) for text in texts)
-        return self._checker if is_read else None
+    def choose(self, scene: Scene, config: RunnableConfig) -> Steps[Pick]:
+        """The list of options gives the refusal its share. The rest goes by the text."""
+        listed = yield from super().choose(scene, config)
+        turn = scene.turn
+        needs_the_list = asks_for_the_exception(turn.question) or not stand_alone(turn.options[:-1])
+        if needs_the_list or not (self.tokenizer.chat_template and _takes_a_lead(scene)):
+            return listed
+        assert listed.probabilities
+        assert listed.mass is not None
+        p_idk = listed.probabilities[-1]
+        gains = yield from steps.compute(lambda: self._gains(scene, config))
+        weights = [(1 - p_idk) * share for share in shares(gains)]
+        return Pick.from_weights([*weights, p_idk], listed.mass)
 
-    @cached_property
-    def _checker(self) -> LocalBackend:
-        checker = Seq2SeqBackend(_CHECKER, load_config(_CHECKER))
+    def _gains(self, scene: Scene, config: RunnableConfig) -> list[float]:
+        """How much likelier the text makes each choice, as the reply to the open question.
+
+        Shown a list, a small model goes by the order of the choices and by what it remembers.
+        """
+        choices = scene.turn.options[:-1]
+        end = f".{self.tokenizer.eos_token}" * are_nested(choices)
+        replies = [f" {choice}{end}" for choice in choices]
+        scores = []
+        for engine, context in [(self.engine, scene.turn.context), (self._closed_book, "")]:
+            asked = chat.render(replace(scene, turn=Turn(context, scene.turn.question)))
+            with self._traced(text := self._input(asked) + _CHOICE_LEAD, config):
+                scores.append(engine.score(text, replies))
+        return [read - _DISCOUNT * recalled for read, recalled in zip(*scores, strict=True)]
+
+    def checker(self, opinion: str, scene: Scene) -> Backend | None:
+        if (checker := self._checkers.get(opinion)) is None:
+            name = _CHECKERS[opinion]
+            checker = self._checkers[opinion] = Seq2SeqBackend(name, load_config(name))
         checker.single_use = self.single_use
-        return checker
+        texts = scene.turn.question, scene.turn.context
+        return checker if all(is_readable(checker.tokenizer, text) for text in texts) else None
 
     def _reply(self, option: str, *, ended: bool) -> str:
         if self.tokenizer.chat_template:
@@ -114,12 +158,10 @@ class CausalBackend(LocalBackend):
             said = reply
 
 
-def _suits_a_lead(scene: Scene) -> bool:
-    """Not where the user has set the reply's form, or it should open with a Yes or No."""
+def _takes_a_lead(scene: Scene) -> bool:
+    """Not where the user has set the reply's form, or asks in another language."""
     is_set = scene.literal or scene.system or scene.instruction or scene.demonstrations
-    question = scene.turn.question
-    is_open = not scene.turn.options and is_english(question) and not is_yes_or_no(question)
-    return scene.has_narrator and is_open and not is_set
+    return scene.has_narrator and is_english(scene.turn.question) and not is_set
 
 
 def _capitalised(pieces: Iterator[str]) -> Iterator[str]:

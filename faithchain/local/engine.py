@@ -52,6 +52,11 @@ class Engine(ABC):
             return self.model(**inputs)
 
 
+def shares(scores: Sequence[float]) -> list[float]:
+    """Turn log-scores into probabilities that add up to 1."""
+    return torch.tensor(scores, dtype=torch.float64).softmax(0).tolist()
+
+
 def total_logprob(logits: torch.Tensor, tokens: Tokens) -> float:
     """Sum the log-probability of each token under its own row of `logits`."""
     return float(logits.float().log_softmax(-1)[range(len(tokens)), tokens].sum())

@@ -1,6 +1,7 @@
 """Living with a vocabulary that has gaps: Flan-T5 has no `{`, `<`, `ñ` or non-Latin script."""
 
 import re
+from functools import lru_cache
 from typing import Any
 
 from faithchain.errors import ModelReplyError
@@ -35,5 +36,9 @@ def restore_characters(tokenizer: Any, tokens: list[int], source: str) -> str:
 
 def _unknown_characters(tokenizer: Any, text: str) -> str:
     characters = sorted(each for each in set(text) if not each.isspace())
-    unknown = tokenizer.unk_token_id
-    return "".join(each for each in characters if unknown in tokenizer.encode(each))
+    return "".join(each for each in characters if _is_unknown(tokenizer, each))
+
+
+@lru_cache(maxsize=2**14)
+def _is_unknown(tokenizer: Any, character: str) -> bool:
+    return tokenizer.unk_token_id in tokenizer.encode(character)

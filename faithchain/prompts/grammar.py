@@ -17,10 +17,16 @@ _ASKS_FOR_MORE = re.compile(
     r"|remind|compare|share|send|state|quote|outline|identify|clarify|check|look|help|point|let)\b",
     re.IGNORECASE,
 )
+_NEGATION = re.compile(r"\b(?:not|cannot|never|except|false|incorrect|untrue)\b|n['’]t\b", re.I)
 
 
 def is_english(question: str) -> bool:
     return bool(_ENGLISH.search(question))
+
+
+def asks_for_the_exception(question: str) -> bool:
+    """Whether the answer may be the one choice that the text does not name."""
+    return bool(_NEGATION.search(question)) and not is_yes_or_no(question)
 
 
 def is_yes_or_no(question: str) -> bool:

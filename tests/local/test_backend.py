@@ -173,9 +173,34 @@ def test_pickled_weights_are_refused(tmp_path):
         AbstainingQAChain(tmp_path).invoke(CONFLICT)
 
 
-def test_a_second_model_decides_where_it_can_read():
+@pytest.mark.parametrize("city", ["Lyon", "Paris", "Paris, Texas", "Rome"])
+def test_a_chat_model_picks_the_choice_that_the_text_gives(city):
+    answer = AbstainingQAChain(SMALL_CAUSAL, threshold=1).invoke(
+        {
+            "question": "What is the capital of France?",
+            "context": f"The capital of France is {city}.",
+            "choices": ["Paris", "Lyon", "Rome", "Paris, Texas"],
+        }
+    )
+    assert answer.text == city
+    assert sum(answer.choices.values()) == pytest.approx(1)
+
+
+@pytest.mark.parametrize(
+    ("question", "choices"),
+    [("Who did not win?", ["Ann", "Raj"]), ("Who won?", ["Ann", "Raj", "None of the above"])],
+)
+def test_choices_that_need_each_other_are_scored_as_a_list(question, choices):
+    events = Events()
+    values = {"question": question, "context": "Ann won.", "choices": choices}
+    AbstainingQAChain(SMALL_CAUSAL).invoke(values, {"callbacks": [events]})
+    assert ["Choices: Ann; Raj" in prompt for prompt in events.prompts] == [True]
+
+
+@pytest.mark.parametrize("opinion", ["second_opinion", "large_opinion"])
+def test_a_second_model_decides_where_it_can_read(opinion):
     reader = AbstainingQAChain(SMALL_CAUSAL).reader
-    by_opinion = Logistic(weights={"second_opinion": 1}, intercept=0, examples=1)
+    by_opinion = Logistic(weights={opinion: 1}, intercept=0, examples=1)
     calibration = Calibration(
         fitted_for=Target.of(reader.backend, reader.template),
         source="a test",
