@@ -55,7 +55,7 @@ RUNS: dict[str, dict[str, Any]] = {
         "models": SMOL[2],
         "methods": ["base", PAPER, "faithchain"],
         "limit": 0,
-        "memorised": 15,
+        "memorised": 50,
     },
     "wordings": {
         "dataset": "nq-control",
