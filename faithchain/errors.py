@@ -33,6 +33,10 @@ class ModelReplyError(FaithchainError, RuntimeError):
     """The model's reply cannot be used, so the question was neither answered nor declined."""
 
 
+class UnwritableError(ModelReplyError):
+    """The reply needs a character that the model's vocabulary lacks. Asking again cannot help."""
+
+
 class AbstainedError(FaithchainError):
     """The documents do not answer the question. Raised only under `on_abstain="raise"`."""
 

@@ -13,10 +13,10 @@ from faithchain.abstention.bound import CONFIDENCE, answers_needed, pick_thresho
 from faithchain.abstention.calibration import Calibration, ErrorBound, Kind, Logistic, Target, Trade
 from faithchain.abstention.signals import DOUBTS, OPINIONS, SIGNALS, Signals
 from faithchain.abstention.synthetic import Documents, write_examples
-from faithchain.errors import UsageError
+from faithchain.errors import UnwritableError, UsageError
 from faithchain.examples import Example, Examples, bundled, is_correct, read_examples
 from faithchain.progress import map_concurrently
-from faithchain.reader import Reader
+from faithchain.reader import Decision, Reader
 
 _LEAST_OF_EACH = 5
 _FOLDS = 5
@@ -72,10 +72,6 @@ def observe(reader: Reader, example: Example) -> Observation:
     wanted = SIGNALS - (OPINIONS - {reader.backend.opinion})
     found = steps.run(reader.judge.signals(decision.question, finding, {}, wanted))
     signals = {name: found[name] for name in found if name in wanted}
-    wrong: bool | None = True
-    if example.answers:
-        text = steps.run(reader.write(decision, {}, None))
-        wrong = None if text is None else not is_correct(example, text)
     return Observation(
         kind="choices" if example.choices else "free_form",
         answerable=bool(example.answers),
@@ -83,8 +79,16 @@ def observe(reader: Reader, example: Example) -> Observation:
         p_idk=finding.p_idk,
         declined=finding.declines,
         narrowed=decision.narrowed,
-        wrong=wrong,
+        wrong=_is_wrong(reader, decision, example) if example.answers else True,
     )
+
+
+def _is_wrong(reader: Reader, decision: Decision, example: Example) -> bool | None:
+    try:
+        text = steps.run(reader.write(decision, {}, None))
+    except UnwritableError:  # the chain raises this too, and so gives no answer
+        return None
+    return None if text is None else not is_correct(example, text)
 
 
 def observe_all(reader: Reader, examples: Sequence[Example]) -> list[Observation]:

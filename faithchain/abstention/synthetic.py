@@ -13,7 +13,7 @@ from langchain_core.messages import HumanMessage
 from faithchain import steps
 from faithchain.documents.chunks import chunk_document, for_reading
 from faithchain.documents.loaders import load_all
-from faithchain.errors import UsageError
+from faithchain.errors import UnwritableError, UsageError
 from faithchain.examples import Example
 from faithchain.progress import map_concurrently
 from faithchain.prompts.scene import as_text
@@ -38,7 +38,10 @@ def write_examples(reader: Reader, documents: Documents) -> list[Example]:
         )
 
     def pair(source: str) -> list[Example]:
-        question, answer = _question_about(reader, source)
+        try:
+            question, answer = _question_about(reader, source)
+        except UnwritableError:  # such as a passage of code
+            return []
         asked, told = terms(question), terms(answer) - terms(question)
         if len(asked) < 2 or not told or share_found(told, vocabulary[source]) < 0.5:
             return []

@@ -4,7 +4,7 @@ import re
 from functools import lru_cache
 from typing import Any
 
-from faithchain.errors import ModelReplyError
+from faithchain.errors import UnwritableError
 
 
 def is_readable(tokenizer: Any, text: str) -> bool:
@@ -27,7 +27,7 @@ def restore_characters(tokenizer: Any, tokens: list[int], source: str) -> str:
         if match := re.search(rf"(?<!\w)[{unknown}]*{body}[{unknown}]*(?!\w)", source):
             return match[0]
     if has_gap:
-        raise ModelReplyError(
+        raise UnwritableError(
             f"This model cannot write all of its answer: {tokenizer.decode(tokens)!r}. "
             "Pass a model that knows the document's script."
         )

@@ -7,10 +7,11 @@ import pytest
 
 from faithchain import AbstainingQAChain, Calibration, OpinionPromptTemplate, UsageError
 from faithchain.abstention.bound import answers_needed, pick_threshold
+from faithchain.abstention.fitting import observe
 from faithchain.abstention.synthetic import write_examples
 from faithchain.examples import bundled
 from faithchain.words import mentions
-from tests.cases import CONFLICT, SILENT
+from tests.cases import CONFLICT, SILENT, SMALL_SEQ2SEQ
 from tests.conftest import ROOT
 
 
@@ -104,6 +105,15 @@ def test_questions_from_documents_withhold_their_answer():
     for asked, withheld in zip(examples[::2], examples[1::2], strict=True):
         assert (withheld.question, withheld.answers) == (asked.question, [])
         assert not mentions(" ".join(withheld.context), asked.answers[0])
+
+
+def test_an_answer_that_the_model_cannot_write_does_not_end_a_calibration(monkeypatch):
+    reader = AbstainingQAChain(SMALL_SEQ2SEQ).reader
+    unknown = reader.backend.tokenizer.unk_token_id
+    monkeypatch.setattr(reader.backend.engine, "generate", lambda *_: [unknown])
+    examples = [each for each in bundled("calibration.jsonl") if each.answers and not each.choices]
+    assert observe(reader, examples[0]).wrong is None
+    assert write_examples(reader, [each.context[0] for each in examples]) == []
 
 
 def test_the_command_with_the_bundled_set(cli, hosted, tmp_path):
