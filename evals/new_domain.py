@@ -10,6 +10,8 @@ from pathlib import Path
 import typer
 
 from faithchain import AbstainingQAChain, evaluate
+from faithchain.evaluation.log import Log
+from faithchain.evaluation.metrics import METRICS, difference
 
 RUNS = Path(__file__).parent / "runs"
 
@@ -18,6 +20,7 @@ def main(folder: Path, model: str = "google/flan-t5-base") -> None:
     fitted = RUNS / f"{folder.name}-{Path(model).name}.json"
     if not fitted.exists():
         AbstainingQAChain(model).calibrate(documents=folder).save(fitted)
+    runs = []
     for name, calibration in [("shipped", None), ("from the documents", fitted)]:
         report = evaluate(
             folder / "questions.csv",
@@ -28,6 +31,12 @@ def main(folder: Path, model: str = "google/flan-t5-base") -> None:
             log_dir=RUNS,
         )
         print(name, report.rows[0].cells(), flush=True)
+        runs.append(Log.read(report.log).records)
+    shipped, own = runs
+    for metric in ("decisions", "All"):
+        print(
+            f"Gain in {metric}, paired: {difference(METRICS['abstention'][metric], own, shipped)}"
+        )
 
 
 if __name__ == "__main__":

@@ -49,6 +49,7 @@ RUNS: dict[str, dict[str, Any]] = {
     "default-realtime-qa-paired": {"dataset": "realtime-qa", **DEFAULTS, "limit": 40},
     "default-squad2": {"dataset": "squad2", **DEFAULTS, "limit": 100},
     "default-clapnq": {"dataset": "clapnq", **DEFAULTS, "limit": 100},
+    "default-clapnq-all": {"dataset": "clapnq", "methods": ["faithchain"], "limit": 388},
     "default-nq": {"dataset": "nq", "models": SMOL[2], **DEFAULTS, "limit": 0, "memorised": 40},
     "default-re-docred": {
         "dataset": "re-docred",
