@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     from faithchain.evaluation.run import evaluate as evaluate
     from faithchain.prompts.template import OpinionPromptTemplate as OpinionPromptTemplate
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 # Each name is imported on first use, so that nobody pays for LangGraph, Chroma or torch unasked.
 _MODULES = {
