@@ -47,6 +47,7 @@ RUNS: dict[str, dict[str, Any]] = {
     "figure3-realtime-qa": {"dataset": "realtime-qa", "models": FLAN, **SWEEP, "limit": 20},
     "default-realtime-qa": {"dataset": "realtime-qa", "methods": ["faithchain"], "limit": 139},
     "default-realtime-qa-paired": {"dataset": "realtime-qa", **DEFAULTS, "limit": 40},
+    "default-realtime-qa-chat": {"dataset": "realtime-qa", "models": SMOL[1], "limit": 40},
     "default-squad2": {"dataset": "squad2", **DEFAULTS, "limit": 100},
     "default-clapnq": {"dataset": "clapnq", **DEFAULTS, "limit": 100},
     "default-clapnq-all": {"dataset": "clapnq", "methods": ["faithchain"], "limit": 388},
