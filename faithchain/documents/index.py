@@ -40,7 +40,7 @@ def retrieve(
         with FileLock(folder / "lock"), closing(_Index(folder, embedder)) as index:
             if not (indexed := index.update(files)):
                 raise UsageError("Found no readable text, Markdown, HTML or PDF file.")
-            return index.search(questions), indexed
+            return search(index.store, embedder, questions), indexed
     except ChromaError as error:
         raise FaithchainError(
             f"The index in {folder} failed: {error}. Check that the disk has room. The folder is "
@@ -71,7 +71,7 @@ class _Index:
             with suppress(FileNotFoundError):
                 shutil.rmtree(folder / "chroma")
         self._client: Any = connect(folder / "chroma")
-        self._store: Any = self._client.get_or_create_collection(
+        self.store: Any = self._client.get_or_create_collection(
             "documents", embedding_function=None
         )
 
@@ -89,7 +89,7 @@ class _Index:
             self._note(dict.fromkeys(stale, ""))
             with self._writing():
                 for start in range(0, len(stale), _BATCH):
-                    self._store.delete(where={"source": {"$in": stale[start : start + _BATCH]}})
+                    self.store.delete(where={"source": {"$in": stale[start : start + _BATCH]}})
             self._note(dict.fromkeys(stale))
         chunks: dict[str, Document] = {}
         waiting: dict[str, str] = {}
@@ -105,22 +105,19 @@ class _Index:
                 chunks, waiting = {}, {}
         return [Path(name) for name in self._hashes]
 
-    def search(self, questions: Sequence[str]) -> list[list[Document]]:
-        return search(self._store, self._embedder, questions)
-
     def _add(self, chunks: dict[str, Document], hashes: dict[str, str]) -> None:
         self._note({name: known + _UNDER_WAY for name, known in hashes.items()})
         ids = list(chunks)
         for start in range(0, len(ids), _BATCH * 4):
             # What a broken run stored is kept.
             batch = ids[start : start + _BATCH * 4]
-            stored = set(self._store.get(batch, include=[])["ids"])
+            stored = set(self.store.get(batch, include=[])["ids"])
             if new := {each: chunks[each] for each in batch if each not in stored}:
                 texts = [for_reading(chunk) or "." for chunk in new.values()]
                 metadata = [{**each.metadata, "text": each.page_content} for each in new.values()]
                 vectors = self._embedder.embed_documents(texts)
                 with self._writing():
-                    self._store.add(list(new), vectors, metadata, texts)
+                    self.store.add(list(new), vectors, metadata, texts)
         self._note(hashes)
 
     @contextmanager

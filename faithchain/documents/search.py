@@ -40,19 +40,14 @@ def _nearest(store: Any, queries: Any) -> list[list[str]]:
 
 def _best(store: Any, question: str, ids: list[str]) -> list[Document]:
     """Fuse the order of `ids` with the order by shared words."""
-    found = store.get(ids)
-    passages = [
-        Passage(text, ids.index(name), metadata)
-        for name, text, metadata in zip(
-            found["ids"], found["documents"], found["metadatas"], strict=True
-        )
-    ]
-    passages.sort(key=lambda each: each.document)
+    found = store.get(ids)  # in the store's order, not in that of `ids`
+    texts = dict(zip(found["ids"], found["documents"], strict=True))
+    metadata = dict(zip(found["ids"], found["metadatas"], strict=True))
+    passages = [Passage(texts[name], rank, metadata[name]) for rank, name in enumerate(ids)]
     by_words = by_shared_words(Question(question, passages), passages)
-    fused = sorted(
-        enumerate(by_words), key=lambda pair: -1 / (10 + pair[0]) - 1 / (10 + pair[1].document)
-    )
-    return [
-        Document(each.metadata.pop("text"), metadata=each.metadata)
-        for _, each in fused[:_RETRIEVED]
-    ]
+    fused = {
+        each.document: 1 / (10 + each.document) + 1 / (10 + rank)
+        for rank, each in enumerate(by_words)
+    }
+    best = [passages[rank].metadata for rank in sorted(fused, key=lambda rank: -fused[rank])]
+    return [Document(each.pop("text"), metadata=each) for each in best[:_RETRIEVED]]
