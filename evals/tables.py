@@ -20,7 +20,7 @@ FLAN = [f"google/flan-t5-{size}" for size in ("small", "base", "large")]
 SMOL = [f"HuggingFaceTB/SmolLM2-{size}-Instruct" for size in ("135M", "360M", "1.7B")]
 PAPER = "opinion+instruction"
 
-# The sample sizes fit about three hours on two cores. Raising one reuses the items already done.
+# Raising a sample size reuses the items already done.
 GRID = {"models": FLAN[0], "methods": ["grid"], "limit": 50, "k": 4}
 DEFAULTS = {"methods": ["ordinary", PAPER, "faithchain"]}
 SWEEP = {"methods": ["base", PAPER]}
