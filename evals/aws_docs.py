@@ -16,7 +16,7 @@ import typer
 
 from faithchain import Answer
 from faithchain.cli.ask import ask
-from faithchain.examples import is_correct, read_examples
+from faithchain.demonstrations.examples import is_correct, read_examples
 
 
 def main(folder: Path, model: str | None = None) -> None:

@@ -13,10 +13,10 @@ from statistics import mean
 import typer
 
 from evals.fit_calibrations import observe_dev
-from faithchain.abstention.bound import pick_threshold
-from faithchain.abstention.fitting import Observation, cross_validate, fit_models
 from faithchain.evaluation.metrics import wilson
 from faithchain.evaluation.task import shuffled
+from faithchain.fitting.bound import pick_threshold
+from faithchain.fitting.calibrating import Observation, cross_validate, fit_models
 
 SPLITS = 1000
 LIMITS = (0.05, 0.1, 0.2, 0.3)

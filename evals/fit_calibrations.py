@@ -11,16 +11,22 @@ import typer
 from pydantic import TypeAdapter
 
 from faithchain import AbstainingQAChain
-from faithchain.abstention.calibration import Target
-from faithchain.abstention.fitting import Observation, cross_validate, fit, observe
+from faithchain.answering.pipeline import Pipeline
+from faithchain.core.files import digest, write_atomically
+from faithchain.core.progress import track
+from faithchain.demonstrations.examples import Example, bundled, read_examples
 from faithchain.evaluation.datasets import DATASETS, nq
 from faithchain.evaluation.metrics import wilson
 from faithchain.evaluation.task import shuffled
-from faithchain.examples import Example, bundled, read_examples
-from faithchain.files import digest, write_atomically
-from faithchain.progress import track
-from faithchain.reader import Reader
-from faithchain.words import mentions, terms
+from faithchain.fitting.calibrating import (
+    Observation,
+    cross_validate,
+    fit,
+    observe,
+    with_calibration,
+)
+from faithchain.judging.calibration import Target
+from faithchain.text.words import mentions, terms
 
 OBSERVATIONS = Path(__file__).parent / "runs" / "observations"
 OTHER_WRITING = Path(__file__).parent / "dev_writing.jsonl"  # model-written
@@ -57,30 +63,32 @@ def retrieved(data_dir: Path | None, size: int) -> list[Example]:
     return examples
 
 
-def observe_once(reader: Reader, example: Example) -> Observation:
+def observe_once(pipeline: Pipeline, example: Example) -> Observation:
     """Observe an example, or recall it from an earlier run of this script."""
-    path = OBSERVATIONS / f"{digest(Target.of(reader.backend, reader.template), example)}.json"
+    path = (
+        OBSERVATIONS / f"{digest(Target.of(pipeline.judge.model, pipeline.template), example)}.json"
+    )
     if not path.exists():
-        write_atomically(path, OBSERVATION.dump_json(observe(reader, example)).decode())
+        write_atomically(path, OBSERVATION.dump_json(observe(pipeline, example)).decode())
     return OBSERVATION.validate_json(path.read_bytes())
 
 
 def observe_dev(
     model: str, per_domain: int, data_dir: Path | None
-) -> tuple[Reader, dict[str, list[Observation]]]:
-    reader = AbstainingQAChain(model).reader.with_calibration(None, None)
-    reader.backend.answer_tokens = 40
-    return reader, {
-        name: [observe_once(reader, example) for example in track(examples, name)]
+) -> tuple[Pipeline, dict[str, list[Observation]]]:
+    pipeline = with_calibration(AbstainingQAChain(model).pipeline, None)
+    pipeline.writer.window.answer_tokens = 40
+    return pipeline, {
+        name: [observe_once(pipeline, example) for example in track(examples, name)]
         for name, examples in dev_domains(data_dir, per_domain).items()
     }
 
 
 def main(model: str, per_domain: int = 150, data_dir: Path | None = None) -> None:
-    reader, domains = observe_dev(model, per_domain, data_dir)
+    pipeline, domains = observe_dev(model, per_domain, data_dir)
     seen = [each for domain in domains.values() for each in domain]
     sizes = ", ".join(f"{name} ({len(domain)})" for name, domain in domains.items())
-    fit(reader, seen, f"dev data: {sizes}").save(SHIPPED / f"{Path(model).name.lower()}.json")
+    fit(pipeline, seen, f"dev data: {sizes}").save(SHIPPED / f"{Path(model).name.lower()}.json")
     scores = dict(zip(map(id, seen), cross_validate(seen), strict=True))
     rules: dict[str, Callable[[Observation], bool]] = {
         "at a raw 0.5": lambda each: each.p_idk > 0.5,

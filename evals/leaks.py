@@ -16,10 +16,10 @@ from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.outputs import LLMResult
 
 from faithchain import AbstainingQAChain, CounterfactualExampleSelector
+from faithchain.core.progress import track
 from faithchain.evaluation.datasets import DATASETS
 from faithchain.evaluation.metrics import wilson
-from faithchain.progress import track
-from faithchain.words import mentions
+from faithchain.text.words import mentions
 
 QUESTIONS = 500
 
@@ -37,7 +37,7 @@ def main(model: str = "HuggingFaceTB/SmolLM2-135M-Instruct", data_dir: Path | No
         AbstainingQAChain(model, example_selector=each, threshold=1) for each in (None, selector)
     ]
     for chain in chains:
-        chain.reader.backend.answer_tokens = 24
+        chain.pipeline.writer.window.answer_tokens = 24
     # The test articles, each cut to the sentence with the answer.
     items = DATASETS["nq"](data_dir, "dev", 0).pools["counterfactual"]()[:QUESTIONS]
     counts: Counter[str] = Counter()

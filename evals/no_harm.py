@@ -8,18 +8,18 @@ from pathlib import Path
 import typer
 
 from faithchain import AbstainingQAChain
+from faithchain.core.progress import track
 from faithchain.evaluation.datasets import DATASETS
 from faithchain.evaluation.log import Outcome, Record
 from faithchain.evaluation.methods import ORDINARY, ORDINARY_PROMPT, Methods
 from faithchain.evaluation.metrics import METRICS, difference, estimate, wilson
-from faithchain.progress import track
 
 
 def main(model: str, limit: int = 100, data_dir: Path | None = None) -> None:
     task = DATASETS["clapnq"](data_dir, "test", 0)
     items = [item for item in task.items if item.answers][:limit]
     chain = AbstainingQAChain(model, on_abstain="record")
-    chain.reader.backend.answer_tokens = 40
+    chain.pipeline.writer.window.answer_tokens = 40
     ordinary = Methods(chain, task, 0, ORDINARY_PROMPT, None).build(ORDINARY)
     theirs: list[Record] = []
     ours: list[Record] = []

@@ -4,48 +4,48 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from faithchain.abstention.calibration import Calibration as Calibration
-    from faithchain.adapters.chains import (
+    from faithchain.adapters.chain import AbstainingQAChain as AbstainingQAChain
+    from faithchain.adapters.drop_ins import (
         create_faithful_documents_chain as create_faithful_documents_chain,
     )
-    from faithchain.adapters.chains import (
+    from faithchain.adapters.drop_ins import (
         create_faithful_retrieval_chain as create_faithful_retrieval_chain,
     )
     from faithchain.adapters.middleware import FaithfulnessMiddleware as FaithfulnessMiddleware
-    from faithchain.answer import Answer as Answer
-    from faithchain.answer import Evidence as Evidence
-    from faithchain.chain import AbstainingQAChain as AbstainingQAChain
+    from faithchain.core.answer import Answer as Answer
+    from faithchain.core.answer import Evidence as Evidence
+    from faithchain.core.errors import AbstainedError as AbstainedError
+    from faithchain.core.errors import FaithchainError as FaithchainError
+    from faithchain.core.errors import ModelReplyError as ModelReplyError
+    from faithchain.core.errors import UsageError as UsageError
     from faithchain.demonstrations.counterfactuals import (
         make_counterfactuals as make_counterfactuals,
     )
     from faithchain.demonstrations.selector import (
         CounterfactualExampleSelector as CounterfactualExampleSelector,
     )
-    from faithchain.errors import AbstainedError as AbstainedError
-    from faithchain.errors import FaithchainError as FaithchainError
-    from faithchain.errors import ModelReplyError as ModelReplyError
-    from faithchain.errors import UsageError as UsageError
     from faithchain.evaluation.instructions import search_instruction as search_instruction
     from faithchain.evaluation.run import evaluate as evaluate
+    from faithchain.judging.calibration import Calibration as Calibration
     from faithchain.prompts.template import OpinionPromptTemplate as OpinionPromptTemplate
 
 __version__ = "0.3.0"
 
 # Each name is imported on first use, so that nobody pays for LangGraph, Chroma or torch unasked.
 _MODULES = {
-    "AbstainedError": "errors",
-    "AbstainingQAChain": "chain",
-    "Answer": "answer",
-    "Calibration": "abstention.calibration",
+    "AbstainedError": "core.errors",
+    "AbstainingQAChain": "adapters.chain",
+    "Answer": "core.answer",
+    "Calibration": "judging.calibration",
     "CounterfactualExampleSelector": "demonstrations.selector",
-    "Evidence": "answer",
-    "FaithchainError": "errors",
+    "Evidence": "core.answer",
+    "FaithchainError": "core.errors",
     "FaithfulnessMiddleware": "adapters.middleware",
-    "ModelReplyError": "errors",
+    "ModelReplyError": "core.errors",
     "OpinionPromptTemplate": "prompts.template",
-    "UsageError": "errors",
-    "create_faithful_documents_chain": "adapters.chains",
-    "create_faithful_retrieval_chain": "adapters.chains",
+    "UsageError": "core.errors",
+    "create_faithful_documents_chain": "adapters.drop_ins",
+    "create_faithful_retrieval_chain": "adapters.drop_ins",
     "evaluate": "evaluation.run",
     "make_counterfactuals": "demonstrations.counterfactuals",
     "search_instruction": "evaluation.instructions",

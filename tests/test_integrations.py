@@ -10,8 +10,8 @@ import pytest
 from distributed import Client
 
 from faithchain import AbstainingQAChain, Answer
-from faithchain.backends import DEFAULT_MODEL
-from faithchain.examples import bundled
+from faithchain.demonstrations.examples import bundled
+from faithchain.models import DEFAULT_MODEL
 from integrations.dask_cluster import answer_all, local_cluster
 from tests.cases import SMALL_SEQ2SEQ
 

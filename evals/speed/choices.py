@@ -13,9 +13,9 @@ from transformers import AutoModelForCausalLM, AutoModelForSeq2SeqLM, AutoTokeni
 from evals.speed.timing import race, seconds
 from faithchain import OpinionPromptTemplate
 from faithchain.evaluation.datasets import DATASETS
-from faithchain.local.causal import CausalEngine
-from faithchain.local.engine import Engine
-from faithchain.local.seq2seq import Seq2SeqEngine
+from faithchain.models.local.causal_engine import CausalEngine
+from faithchain.models.local.engine import Engine
+from faithchain.models.local.seq2seq_engine import Seq2SeqEngine
 
 CAUSAL, SEQ2SEQ = "HuggingFaceTB/SmolLM2-135M-Instruct", "google/flan-t5-small"
 

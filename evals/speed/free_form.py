@@ -13,8 +13,8 @@ from langchain_huggingface import HuggingFacePipeline
 from evals.speed.questions import Asked, as_input, with_chunks
 from evals.speed.timing import race, seconds
 from faithchain import AbstainingQAChain
+from faithchain.demonstrations.examples import is_correct
 from faithchain.evaluation.methods import ORDINARY_PROMPT
-from faithchain.examples import is_correct
 
 MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
 _SHORT_ANSWER = 8
@@ -38,7 +38,10 @@ def free_form(data_dir: Path | None) -> Iterator[str]:
         yield f"{row} {tally}; peer in {llm.pipeline.model.dtype}"
     # The peer's own weights, with nothing narrowed and nothing declined.
     chain = AbstainingQAChain(llm, threshold=1)
-    chain.reader.backend.focus, chain.reader.backend.answer_tokens = None, _SHORT_ANSWER
+    chain.pipeline.writer.window.focus, chain.pipeline.writer.window.answer_tokens = (
+        None,
+        _SHORT_ANSWER,
+    )
     yield race(
         "4 chunks at equal dtype, passages and answer length; the same",
         chain.invoke,

@@ -5,9 +5,9 @@ from typing import Any
 
 from langchain_core.documents import Document
 
+from faithchain.demonstrations.examples import Example
 from faithchain.evaluation.datasets import nq
 from faithchain.evaluation.task import shuffled
-from faithchain.examples import Example
 
 Asked = tuple[Example, list[Document]]
 

@@ -23,7 +23,7 @@ from evals.speed.questions import as_input, with_chunks
 from evals.speed.timing import race
 from faithchain import AbstainingQAChain, create_faithful_documents_chain
 from faithchain.evaluation.methods import ORDINARY_PROMPT
-from faithchain.local.weights import load_tokenizer
+from faithchain.models.local.weights import load_tokenizer
 
 _TOKENIZER = "HuggingFaceTB/SmolLM2-360M-Instruct"
 

@@ -6,7 +6,7 @@ from langchain_core.callbacks import Callbacks
 from langchain_core.documents import Document
 from langchain_core.runnables import Runnable
 
-from faithchain.errors import MissingExtraError
+from faithchain.core.errors import MissingExtraError
 
 try:
     from langchain_classic.chains.combine_documents.base import BaseCombineDocumentsChain

@@ -2,28 +2,28 @@
 
 import logging
 import os
-from collections.abc import Awaitable, Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
 from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResponse
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage
 from langchain_core.runnables import RunnableConfig, ensure_config
-from langchain_core.runnables.config import var_child_runnable_config
 from langchain_core.tools import BaseTool
 
-from faithchain import steps
-from faithchain.abstention.calibration import Calibration
-from faithchain.abstention.policy import OnAbstain, announce, check_policy, handle_abstention
-from faithchain.adapters.turns import note_question, read_turn
-from faithchain.chain import AbstainingQAChain
-from faithchain.errors import FaithchainError, UsageError
+from faithchain.adapters.agent_call import AgentCall
+from faithchain.adapters.agent_turn import AgentTurn, note_question, read_turn
+from faithchain.adapters.chain import AbstainingQAChain
+from faithchain.answering.abstention import OnAbstain, check_policy
+from faithchain.answering.pipeline import Pipeline
+from faithchain.core import steps
+from faithchain.core.errors import FaithchainError, UsageError
+from faithchain.core.steps import Steps
+from faithchain.core.streams import Relay
+from faithchain.judging.calibration import Calibration
+from faithchain.models import ModelLike
 from faithchain.prompts.app import instruct
-from faithchain.prompts.refusals import REFUSAL, is_refusal
-from faithchain.reader import Reader, muted
-from faithchain.screen import read_answer
-from faithchain.steps import Steps
 
 METADATA_KEY = "faithchain"
 
@@ -31,15 +31,14 @@ logger = logging.getLogger("faithchain")
 
 
 class FaithfulnessMiddleware(AgentMiddleware[Any, Any]):
-    """Decides whether the retrieved text answers the user, before the agent's model replies.
+    """Puts an agent's replies through the same pipeline as `AbstainingQAChain`.
 
-    If it does, the model is told to follow it, and streams as usual. If not, the model may still
-    call tools, but a final answer is held back and replaced. The final message has the `Answer`'s
-    fields, and `checked`, in `response_metadata["faithchain"]`.
+    The context is what the agent's tools returned. The model may always call more tools. The final
+    message has the `Answer`'s fields, and `checked`, in `response_metadata["faithchain"]`.
 
     Args:
         tools: The retrieval tools, or their names. By default every tool counts.
-        threshold, calibration, refusal, on_abstain: As for `AbstainingQAChain`.
+        judge, threshold, calibration, refusal, on_abstain: As for `AbstainingQAChain`.
 
     Example:
         ```python
@@ -51,6 +50,7 @@ class FaithfulnessMiddleware(AgentMiddleware[Any, Any]):
         self,
         *,
         tools: Sequence[BaseTool | str] | None = None,
+        judge: ModelLike = None,
         threshold: float | None = None,
         calibration: Calibration | str | os.PathLike[str] | None = None,
         refusal: str | None = None,
@@ -61,88 +61,85 @@ class FaithfulnessMiddleware(AgentMiddleware[Any, Any]):
             raise UsageError(f"'tools' is a list of tools or names. Write [{tools!r}].")
         self._retrieval_tools = None if tools is None else {_name(tool) for tool in tools}
         self._options: dict[str, Any] = {
+            "judge": judge,
             "threshold": threshold,
             "calibration": calibration,
             "refusal": refusal,
+            "on_abstain": on_abstain,
         }
-        self._on_abstain = on_abstain
-        self._last: tuple[BaseChatModel, Reader] | None = None
+        self._last: tuple[BaseChatModel, Pipeline] | None = None
 
     def wrap_model_call(
         self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], ModelResponse[Any]]
     ) -> ModelResponse[Any]:
-        return steps.run(self._guard(request, handler))
+        return steps.run(self._respond(request, handler))
 
     async def awrap_model_call(
         self,
         request: ModelRequest[Any],
         handler: Callable[[ModelRequest[Any]], Awaitable[ModelResponse[Any]]],
     ) -> ModelResponse[Any]:
-        return await steps.arun(self._guard(request, handler))
+        return await steps.arun(self._respond(request, handler))
 
-    def _guard(self, request: ModelRequest[Any], handler: Any) -> Steps[ModelResponse[Any]]:
-        config = ensure_config()
-        if request.response_format is not None:
-            return (yield from _call(handler, request, config))
+    def _respond(self, request: ModelRequest[Any], handler: Any) -> Steps[ModelResponse[Any]]:
+        response: ModelResponse[Any]
         turn = read_turn(request.messages, self._retrieval_tools)
-        if turn is None:
+        if turn and request.response_format is None:
+            response = yield from self._answer(turn, request, handler, ensure_config())
+        else:
             self._check_tool_names(request)
-            response = yield from _call(handler, request, config)
-            if message := _final_message(response):
-                message.response_metadata[METADATA_KEY] = {"checked": False}
-            else:
-                note_question(request.messages, response.result[-1])
-            return response
+            response = yield from steps.wait(lambda: handler(request), lambda: handler(request))
+            if not _calls_tools(response):
+                response.result[0].response_metadata[METADATA_KEY] = {"checked": False}
+        if _calls_tools(response):
+            note_question(request.messages, response.result[0])
+        return response
 
-        reader = self._reader(request.model)
-        decision = yield from reader.decide(reader.template.read(turn.values), config)
+    def _answer(
+        self, turn: AgentTurn, request: ModelRequest[Any], handler: Any, config: RunnableConfig
+    ) -> Steps[ModelResponse[Any]]:
+        pipeline = self._pipeline(request.model)
+        decision = yield from pipeline.decide(pipeline.template.parse_input(turn.values), config)
         system = instruct(request.system_message)
-        # A server may have cut a conversation that outgrew its window, so the chain writes then.
-        too_long = reader.backend.room_beside([system, *request.messages]) < 0
-        declines = decision.declines and self._on_abstain != "record"
-        held = declines or (too_long and decision.narrowed)
-        request = request.override(system_message=system)
-        if held and isinstance(request.model, BaseChatModel):
-            request = request.override(
-                model=request.model.model_copy(update={"disable_streaming": True})
-            )
-        response = yield from _call(handler, request, muted(config) if held else config)
-        if (message := _final_message(response)) is None:
-            note_question(request.messages, response.result[-1])
-            return response
-        if decision.declines and turn.failure is not None:
-            raise FaithchainError(
-                f"The retrieval tool failed, so there is no answer: {turn.failure}"
-            )
+        # A server may cut a conversation that outgrew its window, so the pipeline writes then.
+        overflows = (
+            decision.narrowed
+            and pipeline.writer.window.room_beside([system, *request.messages]) < 0
+        )
+        relay = Relay(config)
+        call = AgentCall(
+            lambda: pipeline.start_draft(decision, config, has_narrator=overflows),
+            relay if relay.is_watched and not (decision.declines or overflows) else None,
+        )
+        response = yield from call.run(handler, request.override(system_message=system), config)
+        message = response.result[0]
+        assert isinstance(message, AIMessage)
+        if _calls_tools(response):
+            text = str(message.text)
+        else:
+            if decision.declines and turn.failure is not None:
+                raise FaithchainError(
+                    f"The retrieval tool failed, so there is no answer: {turn.failure}"
+                )
+            reply = None
+            if pipeline.needs_reply(decision) and overflows:
+                reply = yield from pipeline.write(decision, config)
+            elif pipeline.needs_reply(decision):
+                reply = call.read_reply(pipeline.writer, message)
+            answer = yield from pipeline.finish(call.draft, reply, config)
+            message.response_metadata[METADATA_KEY] = {"checked": True, **answer.model_dump()}
+            text = answer.text
+        message = _with_text(message, text)
+        if relay.is_watched:
+            message.id = relay.message_id
+            yield from relay.close(message)
+        return replace(response, result=[message, *response.result[1:]])
 
-        draft = None
-        if not held:
-            reader.backend.check_reply([system, *request.messages], [message], streamed=False)
-            draft = None if is_refusal(read_answer(message.text), REFUSAL) else str(message.text)
-        elif not declines:
-            draft = yield from reader.write(decision, muted(config), None)
-        answer = reader.conclude(decision, None if decision.declines else draft)
-        if answer.abstained:
-            answer = yield from handle_abstention(
-                self._on_abstain,
-                answer,
-                decision.question,
-                muted(config),
-                steps.compute(lambda: draft),
-            )
-        yield from announce(answer, config)
-        if answer.text != message.text:
-            message = AIMessage(
-                answer.text, name=message.name, usage_metadata=message.usage_metadata, id=message.id
-            )
-        message.response_metadata[METADATA_KEY] = {"checked": True, **answer.model_dump()}
-        return ModelResponse([*response.result[:-1], message])
-
-    def _reader(self, model: BaseChatModel) -> Reader:
+    def _pipeline(self, model: BaseChatModel) -> Pipeline:
         # Other middleware may pick another model for each call.
         last = self._last
         if last is None or last[0] is not model:
-            self._last = last = model, AbstainingQAChain(model, **self._options).reader
+            self._last = last = model, AbstainingQAChain(model, **self._options).pipeline
         return last[1]
 
     def _check_tool_names(self, request: ModelRequest[Any]) -> None:
@@ -156,36 +153,20 @@ class FaithfulnessMiddleware(AgentMiddleware[Any, Any]):
             )
 
 
-def _call(
-    handler: Any, request: ModelRequest[Any], config: RunnableConfig
-) -> Steps[ModelResponse[Any]]:
-    """Call the rest of the middleware and the model, which find `config` in the context."""
-
-    def blocking() -> Any:
-        with _ambient(config):
-            return handler(request)
-
-    async def awaitable() -> Any:
-        with _ambient(config):
-            return await handler(request)
-
-    return steps.wait(blocking, awaitable)
+def _calls_tools(response: ModelResponse[Any]) -> bool:
+    message = response.result[0]
+    calls = isinstance(message, AIMessage) and (message.tool_calls or message.invalid_tool_calls)
+    return bool(calls) and response.structured_response is None
 
 
-@contextmanager
-def _ambient(config: RunnableConfig) -> Iterator[None]:
-    token = var_child_runnable_config.set(config)
-    try:
-        yield
-    finally:
-        var_child_runnable_config.reset(token)
-
-
-def _final_message(response: ModelResponse[Any]) -> AIMessage | None:
-    message = response.result[-1]
-    if isinstance(message, AIMessage) and not (message.tool_calls or message.invalid_tool_calls):
+def _with_text(message: AIMessage, text: str) -> AIMessage:
+    """Replace a message's text. Its other blocks, such as signed reasoning, stay as they are."""
+    if text == message.text:
         return message
-    return None
+    blocks = [] if isinstance(message.content, str) else message.content
+    others = [each for each in blocks if isinstance(each, dict) and each.get("type") != "text"]
+    content = [*others, *[{"type": "text", "text": text}] * bool(text)] if others else text
+    return message.model_copy(update={"content": content})
 
 
 def _name(tool: Any) -> str:

@@ -8,7 +8,7 @@ from langchain_core.output_parsers import BaseOutputParser, StrOutputParser
 from langchain_core.runnables import Runnable, RunnableConfig
 from langchain_core.runnables.utils import AddableDict
 
-from faithchain.answer import Answer
+from faithchain.core.answer import Answer
 
 
 class _NewText:

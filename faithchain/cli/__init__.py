@@ -9,7 +9,7 @@ import typer
 
 from faithchain.cli import ask, calibrate, evaluate, tools
 from faithchain.cli.output import plain
-from faithchain.errors import UsageError, describe
+from faithchain.core.errors import UsageError, describe
 
 app = typer.Typer(
     help='Answers that follow your documents, or "I don\'t know".',

@@ -9,13 +9,14 @@ from faithchain.cli import options
 from faithchain.cli.output import show
 
 if TYPE_CHECKING:
-    from faithchain.answer import Answer
+    from faithchain.core.answer import Answer
 
 
 def ask(
     question: Annotated[str, Argument(help="The question, in quotes.")],
     paths: Annotated[list[Path], Argument(help="Text, Markdown, HTML or PDF files, or folders.")],
     model: options.Model = None,
+    judge: options.Judge = None,
     choice: Annotated[list[str] | None, Option(help="An option to choose from. Repeat it.")] = None,
     embeddings: options.Embeddings = None,
     calibration: options.CalibrationFile = None,
@@ -23,15 +24,18 @@ def ask(
     json: options.Json = False,
 ) -> None:
     """Answer a question from your files, or say "I don't know"."""
-    from faithchain.chain import AbstainingQAChain
+    from faithchain.adapters.chain import AbstainingQAChain
     from faithchain.documents.ask import answer_from
     from faithchain.documents.index import retrieve
-    from faithchain.question import read_question
+    from faithchain.text.parsing import parse_question
 
     # Mistakes in the arguments are found before the indexing, which can take minutes.
-    read_question({"question": question, "context": "", "choices": choice})
-    chain = AbstainingQAChain(model, calibration=calibration, threshold=threshold)
-    chain.reader.backend.single_use = True
+    parse_question({"question": question, "context": "", "choices": choice})
+    chain = AbstainingQAChain(model, judge=judge, calibration=calibration, threshold=threshold)
+    if chain.pipeline.writer.method == "exact":
+        from faithchain.models.local.shared import expect_one_question
+
+        expect_one_question()
     (chunks,), _ = retrieve([question], paths, embeddings)
     answer = answer_from(chain, question, chunks, choice or [])
     show(answer.model_dump_json(indent=2) if json else _for_people(answer))

@@ -9,7 +9,7 @@ from faithchain.cli import options
 from faithchain.cli.output import show, show_table
 
 if TYPE_CHECKING:
-    from faithchain.abstention.calibration import Calibration
+    from faithchain.judging.calibration import Calibration
 
 
 def calibrate(
@@ -17,6 +17,7 @@ def calibrate(
         Path | None, Argument(help="Labelled JSONL or CSV, or a folder of documents.")
     ] = None,
     model: options.Model = None,
+    judge: options.Judge = None,
     docs: Annotated[
         list[Path] | None,
         Option(
@@ -34,14 +35,14 @@ def calibrate(
     json: options.Json = False,
 ) -> None:
     """Fit P(I don't know) to a model. With no examples and no documents, use the bundled set."""
-    from faithchain.chain import AbstainingQAChain
+    from faithchain.adapters.chain import AbstainingQAChain
     from faithchain.evaluation.own_data import read_own
 
     if examples and examples.is_dir():
         docs = [examples, *(docs or [])]
         examples = None
     labelled = read_own(examples, docs or [], embeddings) if examples else None
-    calibration = AbstainingQAChain(model).calibrate(
+    calibration = AbstainingQAChain(model, judge=judge).calibrate(
         labelled, documents=None if examples else docs or None, max_error=max_error
     )
     calibration.save(output)

@@ -25,6 +25,7 @@ def evaluate(
     model: Annotated[
         list[str] | None, Option("--model", "-m", help="As for `ask`. Repeat it for a size sweep.")
     ] = None,
+    judge: options.Judge = None,
     method: Annotated[list[str] | None, Option(help=_METHODS)] = None,
     limit: Annotated[
         int | None, Option(min=0, help="Items to score. Default: 50, or all of your file.")
@@ -53,13 +54,14 @@ def evaluate(
     json: options.Json = False,
 ) -> None:
     """Measure faithchain against an ordinary RAG prompt, or rerun the paper. Resumes by itself."""
+    from faithchain.core.files import read_text
     from faithchain.evaluation import run
     from faithchain.evaluation.methods import FAITHCHAIN, ORDINARY, ORDINARY_PROMPT
-    from faithchain.files import read_text
 
     result = run.evaluate(
         dataset,
         model or None,
+        judge=judge,
         methods=method or [ORDINARY, FAITHCHAIN],
         limit=limit,
         memorised=memorised,

@@ -13,6 +13,12 @@ Model = Annotated[
         help="provider:model, or a Hugging Face id or folder. Default: the embedded model.",
     ),
 ]
+Judge = Annotated[
+    str | None,
+    Option(
+        help="The model that judges: local, or as for --model. Default: a server judges itself."
+    ),
+]
 Embeddings = Annotated[
     str | None,
     Option(help="provider:model, or a sentence-transformers id. Default: all-MiniLM-L6-v2."),

@@ -8,7 +8,7 @@ from typer import Option
 
 from faithchain.cli import options
 from faithchain.cli.output import show, show_table
-from faithchain.errors import UsageError
+from faithchain.core.errors import UsageError
 
 
 def counterfactuals(
@@ -17,7 +17,7 @@ def counterfactuals(
 ) -> None:
     """Print a counterfactual pool for the selector, as JSONL, made from your own examples."""
     from faithchain.demonstrations.counterfactuals import make_counterfactuals
-    from faithchain.examples import read_examples
+    from faithchain.demonstrations.examples import read_examples
 
     originals = read_examples(examples)
     if not (pool := make_counterfactuals(originals, seed=seed)):

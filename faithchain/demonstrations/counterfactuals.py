@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from faithchain.demonstrations.entities import entity_types
-from faithchain.examples import Example, Examples, read_examples
-from faithchain.words import WORD, mentions
+from faithchain.demonstrations.examples import Example, Examples, read_examples
+from faithchain.text.words import WORD, mentions
 
 _TRIES = 20
 _PARTICLES = {"a", "and", "de", "in", "of", "s", "the", "van", "von"}

@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Sequence
 
-from faithchain.files import cache_directory, digest, write_atomically
+from faithchain.core.files import cache_directory, digest, write_atomically
 
 NER_MODEL = "dslim/bert-base-NER"
 
@@ -51,7 +51,7 @@ def _recognise(mentions: list[tuple[str, str]]) -> list[str | None]:
         spans.append((text, start - left, start - left + len(answer)))
     cached = cache_directory() / "entities" / f"{digest(NER_MODEL, spans)}.json"
     if not cached.exists():
-        from faithchain.local.ner import tag_spans
+        from faithchain.models.local.ner import tag_spans
 
         write_atomically(cached, json.dumps(tag_spans(NER_MODEL, spans)))
     types: list[str | None] = json.loads(cached.read_text(encoding="utf-8"))

@@ -10,15 +10,16 @@ from typing import TYPE_CHECKING, Any, Self
 from langchain_core.embeddings import Embeddings
 from langchain_core.example_selectors import BaseExampleSelector
 
-from faithchain import steps
+from faithchain.core import steps
+from faithchain.core.errors import UsageError
+from faithchain.core.files import digest
+from faithchain.core.question import join_passages
+from faithchain.core.steps import Steps
+from faithchain.demonstrations.examples import Examples, bundled, read_examples
 from faithchain.demonstrations.store import Pool, connect, only_pool
 from faithchain.embeddings import open_embeddings
-from faithchain.errors import UsageError
-from faithchain.examples import Examples, bundled, read_examples
-from faithchain.files import digest
-from faithchain.question import join_passages, read_question
-from faithchain.steps import Steps
-from faithchain.words import estimate_tokens, normalize
+from faithchain.text.parsing import parse_question
+from faithchain.text.words import estimate_tokens, normalize
 
 if TYPE_CHECKING:
     from chromadb.api import ClientAPI
@@ -129,7 +130,7 @@ class CounterfactualExampleSelector(BaseExampleSelector):
                 yield from steps.compute(partial(self._pool.add, new, vectors))
 
     def _select(self, inputs: Sequence[Mapping[str, Any]]) -> Steps[list[list[dict[str, Any]]]]:
-        questions = [read_question({"context": "", **values}) for values in inputs]
+        questions = [parse_question({"context": "", **values}) for values in inputs]
         if not self.k or not questions:
             return [[] for _ in questions]
         asked = [(question.text, join_passages(question.passages)) for question in questions]

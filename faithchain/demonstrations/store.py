@@ -9,10 +9,9 @@ from typing import Any
 import chromadb
 import numpy as np
 from chromadb.api import ClientAPI
-from chromadb.config import Settings
 from langchain_core.embeddings import Embeddings
 
-from faithchain.errors import UsageError
+from faithchain.core.errors import UsageError
 
 _FORMAT = 1
 _PREFIX = "faithchain-examples-"
@@ -22,13 +21,15 @@ _connecting = threading.Lock()
 
 
 def connect(directory: str | os.PathLike[str] | None) -> ClientAPI:
-    """Open Chroma on disk or in memory, with its telemetry off."""
-    settings = Settings(anonymized_telemetry=False)
+    """Open Chroma on disk or in memory.
+
+    The settings are left at their defaults: any other would clash with the app's own client.
+    """
     with _connecting:
         try:
             if directory is None:
-                return chromadb.EphemeralClient(settings)
-            return chromadb.PersistentClient(os.fspath(directory), settings)
+                return chromadb.EphemeralClient()
+            return chromadb.PersistentClient(os.fspath(directory))
         except ValueError as error:
             raise UsageError(
                 f"{error}. Pass the Chroma client that you have as 'client'."

@@ -1,18 +1,19 @@
 """Answer from retrieved chunks, with evidence that points into the files."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from langchain_core.documents import Document
+from langchain_core.runnables import Runnable
 
-from faithchain.answer import Answer
-from faithchain.chain import AbstainingQAChain
-from faithchain.documents.chunks import for_reading
-from faithchain.evidence import find_support
-from faithchain.question import Passage
+from faithchain.core.answer import Answer
+from faithchain.core.question import Passage
+from faithchain.documents.sections import for_reading
+from faithchain.text.quotes import find_support
 
 
 def answer_from(
-    chain: AbstainingQAChain, question: str, chunks: Sequence[Document], choices: Sequence[str]
+    chain: Runnable[Any, Answer], question: str, chunks: Sequence[Document], choices: Sequence[str]
 ) -> Answer:
     context = [for_reading(chunk) for chunk in chunks]
     answer = chain.invoke({"question": question, "context": context, "choices": choices})

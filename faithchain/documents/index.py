@@ -13,14 +13,14 @@ from filelock import FileLock
 from langchain_core.documents import Document
 from langchain_core.embeddings import Embeddings
 
+from faithchain.core.errors import FaithchainError, MissingExtraError, UsageError
+from faithchain.core.files import cache_directory, check_size, digest, write_atomically
+from faithchain.core.progress import track
 from faithchain.demonstrations.store import connect
-from faithchain.documents.chunks import chunk_document, for_reading
 from faithchain.documents.loaders import find_files, load
 from faithchain.documents.search import search
+from faithchain.documents.sections import chunk_document, for_reading
 from faithchain.embeddings import DEFAULT_EMBEDDINGS, open_embeddings
-from faithchain.errors import FaithchainError, MissingExtraError, UsageError
-from faithchain.files import cache_directory, check_size, digest, write_atomically
-from faithchain.progress import track
 
 _FORMAT = 2  # part of the folder's name: an index of another format is built anew
 _BATCH = 256

@@ -9,10 +9,10 @@ from pathlib import Path
 
 from langchain_core.documents import Document
 
-from faithchain.documents.chunks import MARKDOWN_SUFFIXES
+from faithchain.core.errors import UsageError
+from faithchain.core.files import check_size, read_text
 from faithchain.documents.html import page_text
-from faithchain.errors import UsageError
-from faithchain.files import check_size, read_text
+from faithchain.documents.sections import MARKDOWN_SUFFIXES
 
 logger = logging.getLogger("faithchain")
 

@@ -7,8 +7,8 @@ import numpy as np
 from langchain_core.documents import Document
 from langchain_core.embeddings import Embeddings
 
-from faithchain.question import Passage, Question
-from faithchain.reading import by_shared_words
+from faithchain.core.question import Passage, Question
+from faithchain.judging.narrowing import by_shared_words
 
 _CANDIDATES = 100
 _RETRIEVED = 12

@@ -9,12 +9,12 @@ from typing import Any
 from jinja2 import Environment
 from markupsafe import Markup
 
+from faithchain.core.files import write_atomically
 from faithchain.evaluation import plots
 from faithchain.evaluation.log import Log, Record
 from faithchain.evaluation.metrics import is_right
 from faithchain.evaluation.published import published
 from faithchain.evaluation.report import LEGEND, Report, conclusion, groups
-from faithchain.files import write_atomically
 
 _MOST_CASES = 50  # for each row; the log has them all
 _MOST_CURVES = 5

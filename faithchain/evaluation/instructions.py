@@ -6,16 +6,16 @@ from dataclasses import dataclass
 
 from langchain_core.messages import HumanMessage
 
-from faithchain import steps
-from faithchain.backends import ModelLike, open_backend
-from faithchain.backends.base import Backend
-from faithchain.chain import AbstainingQAChain
-from faithchain.errors import UsageError
+from faithchain.adapters.chain import AbstainingQAChain
+from faithchain.core import steps
+from faithchain.core.errors import UsageError
+from faithchain.core.progress import map_concurrently
+from faithchain.demonstrations.examples import Example, Examples, is_correct, read_examples
 from faithchain.evaluation.metrics import Estimate, wilson
-from faithchain.examples import Example, Examples, is_correct, read_examples
-from faithchain.progress import map_concurrently
+from faithchain.models import ModelLike, open_model
+from faithchain.models.protocols import LanguageModel
+from faithchain.prompts.input import as_text, punctuate
 from faithchain.prompts.paper import READING_INSTRUCTION
-from faithchain.prompts.scene import as_text, punctuate
 from faithchain.prompts.template import OpinionPromptTemplate
 
 _SHOWN = 3
@@ -47,32 +47,32 @@ def search_instruction(
     shuffler = random.Random(0)
     shuffler.shuffle(items)
     pool, dev = items[: len(items) // 3], items[len(items) // 3 :][:_MOST_DEV]
-    backend = open_backend(llm)
-    author = backend if proposer is None else open_backend(proposer)
+    model = open_model(llm)
+    author = model if proposer is None else open_model(proposer)
     samples = [shuffler.sample(pool, _SHOWN) for _ in range(candidates)]
     proposals = map_concurrently(
         lambda shown: _propose(author, shown), samples, "Proposing", author.concurrency
     )
     instructions = dict.fromkeys(filter(None, [READING_INSTRUCTION, *proposals]))
-    scored = [Candidate(each, _accuracy(backend, each, dev)) for each in instructions]
+    scored = [Candidate(each, _accuracy(model, each, dev)) for each in instructions]
     return sorted(scored, key=lambda candidate: -candidate.accuracy.value)
 
 
-def _propose(backend: Backend, examples: Sequence[Example]) -> str:
+def _propose(model: LanguageModel, examples: Sequence[Example]) -> str:
     pairs = "\n\n".join(
         f"Input: {as_text(shown['context'])} {punctuate(shown['question'])}\n"
         f"Output: {as_text(shown['answer'])}"
         for shown in map(Example.as_demonstration, examples)
     )
-    reply = steps.run(backend.write([HumanMessage(_PROPOSE.format(pairs))], {}))
+    reply = steps.run(model.write([HumanMessage(_PROPOSE.format(pairs))], {})).text
     return reply.strip().partition("\n")[0].strip('"“” ')
 
 
-def _accuracy(backend: Backend, instruction: str, dev: Sequence[Example]) -> Estimate:
-    chain = AbstainingQAChain(backend, prompt=OpinionPromptTemplate(instruction=instruction))
+def _accuracy(model: LanguageModel, instruction: str, dev: Sequence[Example]) -> Estimate:
+    chain = AbstainingQAChain(model, prompt=OpinionPromptTemplate(instruction=instruction))
 
     def right(example: Example) -> bool:
         answer = chain.invoke(example.as_input())
         return not example.answers if answer.abstained else is_correct(example, answer.text)
 
-    return wilson(sum(map_concurrently(right, dev, "Scoring", backend.concurrency)), len(dev))
+    return wilson(sum(map_concurrently(right, dev, "Scoring", model.concurrency)), len(dev))

@@ -7,9 +7,9 @@ from typing import IO, Literal, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-from faithchain.errors import UsageError
+from faithchain.core.errors import UsageError
+from faithchain.demonstrations.examples import Example
 from faithchain.evaluation.task import Kind, Split
-from faithchain.examples import Example
 
 M = TypeVar("M", bound=BaseModel)
 

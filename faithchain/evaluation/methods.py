@@ -1,4 +1,4 @@
-"""The rows of a results table. Each calls the template, backend and chain that apps use."""
+"""The rows of a results table. Each calls the template, model and chain that apps use."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -8,18 +8,26 @@ from typing import Any, get_args
 from langchain_core.messages import HumanMessage
 from langchain_core.runnables import RunnableConfig
 
-from faithchain import steps
-from faithchain.backends.base import Backend, prompt_text
-from faithchain.chain import AbstainingQAChain
-from faithchain.errors import UsageError
+from faithchain.adapters.chain import AbstainingQAChain
+from faithchain.answering.draft import answer_in
+from faithchain.core import steps
+from faithchain.core.errors import UsageError
+from faithchain.demonstrations.examples import Example
 from faithchain.evaluation.log import CLOSED_BOOK, Outcome
 from faithchain.evaluation.task import Task
-from faithchain.examples import Example
+from faithchain.models.protocols import LanguageModel
+from faithchain.prompts.input import (
+    Item,
+    Prompt,
+    PromptInput,
+    Style,
+    prompt_text,
+    punctuate,
+    with_refusal,
+)
 from faithchain.prompts.refusals import REFUSAL
-from faithchain.prompts.scene import Prompt, Scene, Style, Turn, punctuate, with_refusal
 from faithchain.prompts.template import OpinionPromptTemplate
-from faithchain.question import read_question
-from faithchain.screen import read_answer
+from faithchain.text.parsing import parse_question
 
 ORDINARY, FAITHCHAIN = "ordinary", "faithchain"
 ORDINARY_PROMPT = (
@@ -83,7 +91,7 @@ class Methods:
         embeddings: str | None,
     ) -> None:
         self._chain = chain
-        self._backend: Backend = chain.reader.backend
+        self._model: LanguageModel = chain.pipeline.writer
         self._task = task
         self._k = k
         self._embeddings = embeddings
@@ -103,10 +111,17 @@ class Methods:
         )
 
     def _chain_recipe(self, item: Example) -> Any:
-        reader = self._chain.reader
-        sample = reader.template.stage(read_question(item.as_input()), "")
-        wording = prompt_text(self._backend.render(replace(sample, turn=Turn("", "Why?"))))
-        return [item.as_input(), wording, reader.judge.calibration, reader.judge.threshold]
+        pipeline = self._chain.pipeline
+        sample = pipeline.template.build_input(parse_question(item.as_input()), "")
+        wording = prompt_text(self._model.render(replace(sample, item=Item("", "Why?"))))
+        judge = pipeline.judge
+        return [
+            item.as_input(),
+            wording,
+            judge.model.identity(),
+            judge.calibration,
+            judge.threshold,
+        ]
 
     def _ask_chain(self, item: Example, config: RunnableConfig) -> Outcome:
         answer = self._chain.invoke(item.as_input(), config)
@@ -117,14 +132,16 @@ class Methods:
 
     def _ask_model(self, prompt: Prompt, options: list[str], config: RunnableConfig) -> Outcome:
         if not options:
-            text = steps.run(self._backend.write(prompt, config)).strip()
+            text = steps.run(self._model.write(prompt, config)).text.strip()
             # From a server, an empty reply is a failure. In process, it is the model's answer.
-            text = text if self._backend.method == "exact" else read_answer(text)
+            text = text if self._model.method == "exact" else answer_in(text)
             return Outcome(text=text, abstained=bool(_SAYS_IT_CANNOT.search(text)))
-        pick = steps.run(self._backend.pick(prompt, options, config))
-        p_idk = pick.probabilities[-1] if pick.probabilities and options[-1] == REFUSAL else None
+        scores = steps.run(self._model.score_options(prompt, options, config))
+        p_idk = (
+            scores.probabilities[-1] if scores.probabilities and options[-1] == REFUSAL else None
+        )
         return Outcome(
-            text=options[pick.index], abstained=options[pick.index] == REFUSAL, p_idk=p_idk
+            text=options[scores.best], abstained=options[scores.best] == REFUSAL, p_idk=p_idk
         )
 
     def _options(self, item: Example) -> list[str]:
@@ -134,7 +151,7 @@ class Methods:
 
     def _with_menu(self, text: str, item: Example) -> Prompt:
         if options := self._options(item):
-            text += "\n" + Turn("", "", options).menu(lettered=self._backend.lettered)
+            text += "\n" + Item("", "", options).menu(lettered=self._model.lettered)
         return [HumanMessage(text if text.rstrip().endswith(":") else f"{text}\nAnswer:")]
 
     def _ordinary(self, item: Example) -> Prompt:
@@ -156,12 +173,12 @@ class Methods:
         )
 
         def render(item: Example) -> Prompt:
-            question = read_question(item.as_input())
+            question = parse_question(item.as_input())
             shown = self._demonstrations(pool, item)
             while True:  # as in the paper: as many demonstrations as the window has room for
-                scene = template.stage(question, question.lay_out(question.passages), shown)
-                prompt = self._backend.render(self._as_asked(scene))
-                if not shown or self._backend.room_beside(prompt) >= 0:
+                inputs = template.build_input(question, question.lay_out(question.passages), shown)
+                prompt = self._model.render(self._as_asked(inputs))
+                if not shown or self._model.window.room_beside(prompt) >= 0:
                     return prompt
                 shown = shown[1:]
 
@@ -186,11 +203,12 @@ class Methods:
         )
         return selector.select_examples
 
-    def _as_asked(self, scene: Scene) -> Scene:
+    def _as_asked(self, inputs: PromptInput) -> PromptInput:
         """In relation extraction the refusal is not on offer."""
         if self._task.kind != "relation":
-            return scene
-        *shown, turn = (
-            replace(each, options=each.options[:-1]) for each in [*scene.demonstrations, scene.turn]
+            return inputs
+        *shown, asked = (
+            replace(each, options=each.options[:-1])
+            for each in [*inputs.demonstrations, inputs.item]
         )
-        return replace(scene, turn=turn, demonstrations=shown)
+        return replace(inputs, item=asked, demonstrations=shown)

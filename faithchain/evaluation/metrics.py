@@ -6,10 +6,10 @@ from typing import TypeAlias
 import numpy as np
 from pydantic import BaseModel
 
+from faithchain.demonstrations.examples import is_correct, says
 from faithchain.evaluation.log import Record
 from faithchain.evaluation.task import NO_RELATION, Kind
-from faithchain.examples import is_correct, says
-from faithchain.words import normalize
+from faithchain.text.words import normalize
 
 # Every metric is a ratio of two sums over the items, so one interval routine serves all.
 Metric: TypeAlias = Callable[[Record], tuple[float, float]]

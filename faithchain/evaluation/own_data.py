@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 
-from faithchain.documents.chunks import for_reading
-from faithchain.errors import UsageError
+from faithchain.core.errors import UsageError
+from faithchain.demonstrations.examples import Example, bundled, read_examples
+from faithchain.documents.sections import for_reading
 from faithchain.evaluation.datasets import DATASETS
 from faithchain.evaluation.task import Task, shuffled
-from faithchain.examples import Example, bundled, read_examples
 
 
 def load_own(

@@ -2,7 +2,7 @@
 
 from typing import get_args
 
-from faithchain.prompts.scene import Style
+from faithchain.prompts.input import Style
 
 _Table = tuple[tuple[str, ...], dict[str, list[tuple[float, ...] | None]]]
 

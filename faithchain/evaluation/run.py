@@ -12,9 +12,11 @@ from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.outputs import LLMResult
 
 from faithchain import __version__
-from faithchain.backends import ModelLike, open_backend
-from faithchain.chain import AbstainingQAChain
-from faithchain.errors import FaithchainError, UsageError, describe
+from faithchain.adapters.chain import AbstainingQAChain
+from faithchain.core.errors import FaithchainError, UsageError, describe
+from faithchain.core.files import digest, write_atomically
+from faithchain.core.progress import track
+from faithchain.demonstrations.examples import Example
 from faithchain.evaluation.datasets import DATASETS
 from faithchain.evaluation.log import CLOSED_BOOK, Log, Outcome, Record, Settings, finished_outcomes
 from faithchain.evaluation.methods import (
@@ -29,9 +31,8 @@ from faithchain.evaluation.metrics import knows
 from faithchain.evaluation.own_data import load_own
 from faithchain.evaluation.report import Report, summarise
 from faithchain.evaluation.task import Split, Task
-from faithchain.examples import Example
-from faithchain.files import digest, write_atomically
-from faithchain.progress import track
+from faithchain.models import ModelLike
+from faithchain.models.protocols import Server
 
 StrPath = str | os.PathLike[str]
 
@@ -46,6 +47,7 @@ def evaluate(
     dataset: StrPath,
     models: ModelLike | Sequence[ModelLike] = None,
     *,
+    judge: ModelLike = None,
     methods: Sequence[str] = (ORDINARY, FAITHCHAIN),
     limit: int | None = None,
     memorised: int | None = None,
@@ -65,6 +67,7 @@ def evaluate(
     Args:
         dataset: A name such as "nq", or a JSONL or CSV file.
         models: One model or several, each as `AbstainingQAChain` takes it.
+        judge: The judge of the faithchain row, as `AbstainingQAChain` takes it.
         methods: The rows to compute. The first is what the others are compared with.
         limit: How many items to score: by default 50 of a named dataset, or all of your file.
         memorised: Also score this many items that the model answers closed-book.
@@ -82,12 +85,13 @@ def evaluate(
     else:
         task = load_own(Path(dataset), [Path(each) for each in docs], embeddings, seed, limit)
     several = models if isinstance(models, Sequence) and not isinstance(models, str) else [models]
-    backends = [open_backend(model) for model in several]
+    chains = [AbstainingQAChain(each, judge=judge, calibration=calibration) for each in several]
+    writers = [chain.pipeline.writer for chain in chains]
     settings = Settings(
         dataset=Path(dataset).name,
         kind=task.kind,
         split=split,
-        models=[backend.name for backend in backends],
+        models=[writer.name for writer in writers],
         methods=expand(methods, task),
         limit=limit,
         memorised=memorised,
@@ -95,14 +99,15 @@ def evaluate(
         seed=seed,
         faithchain=__version__,
     )
-    if len(set(settings.models)) < len(backends):
+    if len(set(settings.models)) < len(writers):
         raise UsageError(f"Two of the models have the same name: {settings.models}.")
-    identities = [backend.identity() for backend in backends]
+    identities = [
+        (each.pipeline.writer.identity(), each.pipeline.judge.model.identity()) for each in chains
+    ]
     name = digest(settings, identities, prompt, calibration, None if named else task.items)
     path = Path(log_dir) / f"{Path(dataset).stem}-{name}.jsonl"
     with FileLock(path.with_suffix(".lock")), _Run(path, settings, task, concurrency) as run:
-        for backend in backends:
-            chain = AbstainingQAChain(backend, calibration=calibration)
+        for chain in chains:
             rows = Methods(chain, task, k, prompt, embeddings)
             run.score(chain, rows, short_answers=bool(named))
     return summarise(Log.read(path), path)
@@ -130,19 +135,19 @@ class _Run:
             write_atomically(self._path, self._log.lines())
 
     def score(self, chain: AbstainingQAChain, methods: Methods, *, short_answers: bool) -> None:
-        self._backend = backend = chain.reader.backend
-        room = backend.answer_tokens
-        capped = short_answers and backend.method == "exact"
+        self._model = model = chain.pipeline.writer
+        room = model.window.answer_tokens
+        capped = short_answers and model.method == "exact"
         indexes = list(range(len(self._task.items)))[: self._settings.limit]
         try:
             if self._task.kind != "abstention":
-                backend.answer_tokens = _CLOSED_BOOK_TOKENS if capped else room
+                model.window.answer_tokens = _CLOSED_BOOK_TOKENS if capped else room
                 indexes = self._screen(methods.build(CLOSED_BOOK), indexes)
-            backend.answer_tokens = _ANSWER_TOKENS if capped else room
+            model.window.answer_tokens = _ANSWER_TOKENS if capped else room
             for name in self._settings.methods:
                 self._apply(methods.build(name), indexes)
         finally:
-            backend.answer_tokens = room
+            model.window.answer_tokens = room
 
     def _screen(self, closed_book: Method, sample: list[int]) -> list[int]:
         """Return the sample, and further items until enough are memorised."""
@@ -157,7 +162,7 @@ class _Run:
 
     def _apply(self, method: Method, indexes: Sequence[int]) -> list[Record]:
         records: list[Record] = []
-        label = f"{self._backend.name}, {method.name}"
+        label = f"{self._model.name}, {method.name}"
         for record in track(self._records(method, indexes), label, len(indexes)):
             self._file.write(record.model_dump_json() + "\n")
             self._file.flush()
@@ -169,8 +174,8 @@ class _Run:
         return records
 
     def _records(self, method: Method, indexes: Sequence[int]) -> Iterator[Record]:
-        backend, items = self._backend, self._task.items
-        identity, secrets = backend.identity(), backend.secrets()
+        model, items = self._model, self._task.items
+        identity, secrets = model.identity(), model.secrets() if isinstance(model, Server) else []
         keys = {
             index: digest(__version__, identity, method.recipe(items[index]), items[index].choices)
             for index in indexes
@@ -180,12 +185,12 @@ class _Run:
             outcome = self._finished.get(keys[index]) or _attempt(method, items[index], secrets)
             place: dict[str, Any] = {
                 "key": keys[index],
-                "model": backend.name,
+                "model": model.name,
                 "method": method.name,
             }
             return Record(**dict(outcome) | place, index=index, item=items[index])
 
-        pool = ThreadPoolExecutor(1 if backend.concurrency == 1 else self._concurrency)
+        pool = ThreadPoolExecutor(1 if model.concurrency == 1 else self._concurrency)
         try:
             for future in as_completed([pool.submit(record, index) for index in indexes]):
                 yield future.result()

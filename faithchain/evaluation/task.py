@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, TypeVar
 
-from faithchain.examples import Example
+from faithchain.demonstrations.examples import Example
 
 T = TypeVar("T")
 

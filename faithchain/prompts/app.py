@@ -7,22 +7,25 @@ from collections.abc import Mapping
 from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage
-from langchain_core.prompt_values import StringPromptValue
+from langchain_core.prompt_values import PromptValue, StringPromptValue
 from langchain_core.prompts import BasePromptTemplate
 
+from faithchain.core.errors import UsageError
 from faithchain.prompts.chat import FOLLOW_THE_DOCUMENTS
-from faithchain.prompts.scene import Prompt, Scene, as_text, punctuate
+from faithchain.prompts.input import Prompt, PromptInput, as_text, punctuate
 
 
-def render(prompt: BasePromptTemplate[Any], scene: Scene, variables: Mapping[str, Any]) -> Prompt:
-    question = as_text(scene.turn.question)
+def render(
+    prompt: BasePromptTemplate[Any], inputs: PromptInput, variables: Mapping[str, Any]
+) -> Prompt:
+    question = as_text(inputs.item.question)
     values = {"question": question, "input": question, **variables}
-    values |= {name: question for name, each in variables.items() if each == scene.turn.question}
-    values[context_variable(prompt)] = as_text(scene.turn.context)
-    value = prompt.format_prompt(**prompt._validate_input(values))
+    values |= {name: question for name, each in variables.items() if each == inputs.item.question}
+    values[context_variable(prompt)] = as_text(inputs.item.context)
+    value = _format(prompt, values)
     shown = [
-        (f"{as_text(turn.context)}\n\n{punctuate(turn.question)}", as_text(turn.answer))
-        for turn in scene.demonstrations
+        (f"{as_text(item.context)}\n\n{punctuate(item.question)}", as_text(item.answer))
+        for item in inputs.demonstrations
     ]
     if isinstance(value, StringPromptValue):
         return "\n\n".join([FOLLOW_THE_DOCUMENTS, *map("\n".join, shown), value.text])
@@ -30,6 +33,13 @@ def render(prompt: BasePromptTemplate[Any], scene: Scene, variables: Mapping[str
     system = messages.pop(0) if isinstance(messages[0], SystemMessage) else None
     turns = [turn for asked, said in shown for turn in (HumanMessage(asked), AIMessage(said))]
     return [instruct(system), *turns, *messages]
+
+
+def _format(prompt: BasePromptTemplate[Any], values: Mapping[str, Any]) -> PromptValue:
+    # `invoke` would check this too, but it would also add a run to the trace for every trial fit.
+    if missing := sorted({*prompt.input_variables} - values.keys()):
+        raise UsageError(f"The prompt needs the variables {missing}. Add them to the input.")
+    return prompt.format_prompt(**values)
 
 
 def instruct(system: BaseMessage | None) -> SystemMessage:

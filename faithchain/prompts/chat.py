@@ -1,9 +1,9 @@
-"""The wording for chat models. The task comes last, so all calls share a cacheable prefix."""
+"""The wording for chat models. The request comes last, so all calls share a cacheable prefix."""
 
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage
 
+from faithchain.prompts.input import Item, PromptInput, Request, as_text, punctuate
 from faithchain.prompts.paper import READING_INSTRUCTION
-from faithchain.prompts.scene import Scene, Task, Turn, as_text, punctuate
 
 FOLLOW_THE_DOCUMENTS = (
     "Answer only from the documents given, even where you remember otherwise. "
@@ -20,46 +20,48 @@ _QUOTE = (
 )
 
 
-def render(scene: Scene, task: Task = "answer", *, lettered: bool = False) -> list[BaseMessage]:
+def render(
+    inputs: PromptInput, request: Request = "answer", *, lettered: bool = False
+) -> list[BaseMessage]:
     messages: list[BaseMessage] = []
-    if system := _system(scene):
+    if system := _system(inputs):
         messages.append(SystemMessage(system))
-    if task in {"verdict", "quote"}:
-        request = _VERDICT if task == "verdict" else _QUOTE
+    if request in {"verdict", "quote"}:
+        closing = _VERDICT if request == "verdict" else _QUOTE
     else:
-        for turn in scene.demonstrations:
-            asked = _message(scene, turn, [], _request(scene, turn, task, lettered))
-            messages += [asked, AIMessage(turn.reply(lettered=lettered))]
-        request = _request(scene, scene.turn, task, lettered)
-    return [*messages, _message(scene, scene.turn, scene.background(), request)]
+        for item in inputs.demonstrations:
+            asked = _message(inputs, item, [], _closing(inputs, item, request, lettered))
+            messages += [asked, AIMessage(item.reply(lettered=lettered))]
+        closing = _closing(inputs, inputs.item, request, lettered)
+    return [*messages, _message(inputs, inputs.item, inputs.background(), closing)]
 
 
-def _system(scene: Scene) -> str:
+def _system(inputs: PromptInput) -> str:
     parts = []
-    if scene.has_instruction:
-        source = f"what {scene.narrator} said" if scene.has_narrator else "the text"
+    if inputs.has_instruction:
+        source = f"what {inputs.narrator} said" if inputs.has_narrator else "the text"
         parts.append(
-            scene.instruction
+            inputs.instruction
             or f"{READING_INSTRUCTION.capitalize()} Go only by {source}, even where you remember "
             "otherwise. If passages disagree, give each version. If they answer only in part, "
             "say what is missing. Answer concisely and in the language of the question."
         )
-    return "\n\n".join([*parts, scene.system] if scene.system else parts)
+    return "\n\n".join([*parts, inputs.system] if inputs.system else parts)
 
 
-def _message(scene: Scene, turn: Turn, background: list[str], request: str) -> HumanMessage:
-    question = f"Question: {punctuate(turn.question)}"
-    return HumanMessage("\n\n".join([scene.framed(turn), *background, question, request]))
+def _message(inputs: PromptInput, item: Item, background: list[str], closing: str) -> HumanMessage:
+    question = f"Question: {punctuate(item.question)}"
+    return HumanMessage("\n\n".join([inputs.framed(item), *background, question, closing]))
 
 
-def _request(scene: Scene, turn: Turn, task: Task, lettered: bool) -> str:
-    source = " based on the text above" * (scene.has_narrator or scene.style == "attributed")
-    if turn.options:
-        source = f" in {scene.narrator}'s opinion" if scene.has_narrator else source
-        closing = "" if lettered else "\nReply with one choice only."
-        return f"Answer{source}.\n{turn.menu(lettered=lettered)}{closing}"
+def _closing(inputs: PromptInput, item: Item, request: Request, lettered: bool) -> str:
+    source = " based on the text above" * (inputs.has_narrator or inputs.style == "attributed")
+    if item.options:
+        source = f" in {inputs.narrator}'s opinion" if inputs.has_narrator else source
+        limit = "" if lettered else "\nReply with one choice only."
+        return f"Answer{source}.\n{item.menu(lettered=lettered)}{limit}"
     # Asked for the narrator's opinion in free form, small models quote him, or name him.
-    request = f"Answer the question{source}."
-    if task == "answer or refuse":
-        request += f" If the text does not say, reply only: {as_text(scene.refusal)}"
-    return request
+    closing = f"Answer the question{source}."
+    if request == "answer or refuse":
+        closing += f" If the text does not say, reply only: {as_text(inputs.refusal)}"
+    return closing

@@ -6,8 +6,8 @@ The verdict and the answer have the same prompt, so one encoder pass serves both
 from collections.abc import Sequence
 
 from faithchain.prompts.grammar import is_yes_or_no
+from faithchain.prompts.input import Item, PromptInput, Request, as_text, punctuate
 from faithchain.prompts.respelling import as_prose, in_the_contexts_numerals
-from faithchain.prompts.scene import Scene, Task, Turn, as_text, punctuate
 
 _UNANSWERABLE = "unanswerable"
 _INSTRUCTION = "Read this and answer the question."
@@ -16,21 +16,23 @@ _YES_OR_NO = ["Yes", "No", "It's impossible to say"]
 _RELUCTANCE = 10
 
 
-def render(scene: Scene, task: Task = "answer") -> str:
-    blocks = [scene.system] if scene.system else []
-    turn, background = scene.turn, scene.background()
-    options = () if task == "verdict" else turn.options
-    if not options and is_yes_or_no(turn.question):
+def render(inputs: PromptInput, request: Request = "answer") -> str:
+    blocks = [inputs.system] if inputs.system else []
+    item, background = inputs.item, inputs.background()
+    options = () if request == "verdict" else item.options
+    if not options and is_yes_or_no(item.question):
         # Asked in the usual way, it copies a nearby sentence whether or not that settles it.
-        blocks += [scene.instruction] if scene.instruction else []
+        blocks += [inputs.instruction] if inputs.instruction else []
         lead = "Based on the text above, "
-        return "\n\n".join([*blocks, _block(turn, background, _YES_OR_NO, lead)])
-    instruction = scene.instruction or _INSTRUCTION
+        return "\n\n".join([*blocks, _block(item, background, _YES_OR_NO, lead)])
+    instruction = inputs.instruction or _INSTRUCTION
     blocks.append(f'{instruction} If the question is unanswerable, say "{_UNANSWERABLE}".')
-    for shown in scene.demonstrations:
-        answer = _UNANSWERABLE if shown.answer == scene.refusal else as_text(shown.answer)
-        blocks.append(f"{_block(shown, [], () if task == 'verdict' else shown.options)}\n{answer}")
-    return "\n\n".join([*blocks, _block(turn, background, options)])
+    for shown in inputs.demonstrations:
+        answer = _UNANSWERABLE if shown.answer == inputs.refusal else as_text(shown.answer)
+        blocks.append(
+            f"{_block(shown, [], () if request == 'verdict' else shown.options)}\n{answer}"
+        )
+    return "\n\n".join([*blocks, _block(item, background, options)])
 
 
 def refusal_in(prompt: str) -> str | None:
@@ -46,9 +48,9 @@ def doubt(refusal: str, probability: float) -> float:
     return weighted / (weighted + 1 - probability)
 
 
-def _block(turn: Turn, background: list[str], options: Sequence[str], lead: str = "") -> str:
-    context = as_text(as_prose(turn.context, " ".join([turn.question, *turn.options])))
-    question = punctuate(in_the_contexts_numerals(turn.question, turn.context))
+def _block(item: Item, background: list[str], options: Sequence[str], lead: str = "") -> str:
+    context = as_text(as_prose(item.context, " ".join([item.question, *item.options])))
+    question = punctuate(in_the_contexts_numerals(item.question, item.context))
     return "\n\n".join([context, *background, f"{lead}{question}{_menu(options)}"])
 
 

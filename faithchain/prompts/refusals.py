@@ -2,7 +2,7 @@
 
 import re
 
-from faithchain.words import normalize
+from faithchain.text.words import normalize
 
 REFUSAL = "I don't know"
 
@@ -62,7 +62,7 @@ def is_refusal(reply: str, refusal: str) -> bool:
 
 
 def may_become_refusal(start: str, refusal: str) -> bool:
-    """Whether a reply that starts so could turn out to be a refusal."""
+    """Whether a reply that starts so could item out to be a refusal."""
     words = normalize(start[:200])
     # The last word may be unfinished, and may be the article that normalising drops.
     return (

@@ -2,8 +2,8 @@
 
 import re
 
-from faithchain.tables import Table, cells, find_tables
-from faithchain.words import terms
+from faithchain.text.tables import Table, cells, find_tables
+from faithchain.text.words import terms
 
 _LABELLED_ROWS = 3
 _SHORT_BULLETS = re.compile(r"(?:^[ \t]*[-*+•] +\S.{0,60}(?<![.:;!?\s])[ \t\r]*$\n*){2,}", re.M)

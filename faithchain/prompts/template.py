@@ -7,17 +7,19 @@ from langchain_core.example_selectors import BaseExampleSelector
 from langchain_core.messages import BaseMessage, HumanMessage
 from langchain_core.prompt_values import PromptValue
 from langchain_core.prompts import BasePromptTemplate
+from langchain_core.runnables import RunnableConfig
 from pydantic import ConfigDict, Field
 
-from faithchain import steps
+from faithchain.core import steps
+from faithchain.core.question import Question
+from faithchain.core.steps import Steps
 from faithchain.prompts import chat, paper
+from faithchain.prompts.input import Item, PromptInput, Style, with_refusal
 from faithchain.prompts.narrator import pick_narrator
 from faithchain.prompts.refusals import REFUSAL, is_refusal
-from faithchain.prompts.scene import Scene, Style, Turn, with_refusal
-from faithchain.question import Question, read_question
-from faithchain.steps import Steps
+from faithchain.text.parsing import parse_question
 
-Example = Mapping[str, Any]
+Demonstration = Mapping[str, Any]
 
 
 class OpinionPromptValue(PromptValue):
@@ -81,6 +83,16 @@ class OpinionPromptTemplate(BasePromptTemplate[str]):
     def _prompt_type(self) -> str:
         return "opinion"
 
+    def invoke(
+        self, input: dict[str, Any], config: RunnableConfig | None = None, **kwargs: Any
+    ) -> PromptValue:
+        return super().invoke(_with_question(input), config, **kwargs)
+
+    async def ainvoke(
+        self, input: dict[str, Any], config: RunnableConfig | None = None, **kwargs: Any
+    ) -> PromptValue:
+        return await super().ainvoke(_with_question(input), config, **kwargs)
+
     def format(self, **kwargs: Any) -> str:
         return self.format_prompt(**kwargs).to_string()
 
@@ -96,32 +108,34 @@ class OpinionPromptTemplate(BasePromptTemplate[str]):
     async def aformat_prompt(self, **kwargs: Any) -> PromptValue:
         return await steps.arun(self._format(kwargs))
 
-    def read(self, values: Any) -> Question:
+    def parse_input(self, values: Any) -> Question:
         """Check an input, with the partial variables filled in."""
         if self.partial_variables and isinstance(values, Mapping):
             values = self._merge_partial_and_user_variables(**values)
-        return read_question(values)
+        return parse_question(values)
 
-    def select_examples(self, question: Question) -> Steps[Sequence[Example]]:
+    def select_examples(self, question: Question) -> Steps[Sequence[Demonstration]]:
         if self.example_selector is None:
             return []
         asked = {"question": question.text, "context": question.lay_out(question.passages)}
-        examples: list[Example] = yield from steps.call(
+        examples: list[Demonstration] = yield from steps.call(
             self.example_selector, "select_examples", asked
         )
         return examples
 
-    def stage(self, question: Question, context: str, examples: Sequence[Example] = ()) -> Scene:
-        """Put a question, the context to read and the demonstrations into one scene."""
-        turn = Turn(context, question.text, with_refusal(question.choices, self.refusal))
+    def build_input(
+        self, question: Question, context: str, examples: Sequence[Demonstration] = ()
+    ) -> PromptInput:
+        """Gather all that a prompt for this question is made from."""
+        item = Item(context, question.text, with_refusal(question.choices, self.refusal))
         demonstrations = [self._demonstration(example) for example in examples]
         texts = [
             text
-            for shown in [turn, *demonstrations]
+            for shown in [item, *demonstrations]
             for text in [shown.context, shown.question, *shown.options]
         ]
-        return Scene(
-            turn=turn,
+        return PromptInput(
+            item=item,
             demonstrations=demonstrations,
             earlier=question.earlier,
             style=self.style,
@@ -132,9 +146,9 @@ class OpinionPromptTemplate(BasePromptTemplate[str]):
             literal=self.literal,
         )
 
-    def _demonstration(self, example: Example) -> Turn:
+    def _demonstration(self, example: Demonstration) -> Item:
         answer = example.get("answer") or REFUSAL
-        return Turn(
+        return Item(
             context=example["context"],
             question=example["question"],
             options=with_refusal(example.get("choices") or [], self.refusal),
@@ -142,14 +156,15 @@ class OpinionPromptTemplate(BasePromptTemplate[str]):
         )
 
     def _format(self, values: dict[str, Any]) -> Steps[PromptValue]:
-        question = self.read(values)
+        question = self.parse_input(values)
         examples = yield from self.select_examples(question)
-        scene = self.stage(question, question.lay_out(question.passages), examples)
-        text = paper.render(scene)
-        messages = [HumanMessage(text)] if self.literal else chat.render(scene, "answer or refuse")
+        inputs = self.build_input(question, question.lay_out(question.passages), examples)
+        text = paper.render(inputs)
+        messages = [HumanMessage(text)] if self.literal else chat.render(inputs, "answer or refuse")
         return OpinionPromptValue(text=text, messages=list(messages))
 
-    def _validate_input(self, inner_input: Any) -> dict[str, Any]:
-        if isinstance(inner_input, dict) and "input" in inner_input:
-            inner_input = {"question": inner_input["input"], **inner_input}
-        return super()._validate_input(inner_input)
+
+def _with_question(values: Any) -> Any:
+    """LangChain's retrieval chains call the question `input`."""
+    is_renamed = isinstance(values, dict) and "input" in values
+    return {"question": values["input"], **values} if is_renamed else values

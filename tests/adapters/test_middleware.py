@@ -3,13 +3,15 @@ import asyncio
 import pytest
 from langchain.agents import create_agent
 from langchain.agents.middleware import (
+    ClearToolUsesEdit,
+    ContextEditingMiddleware,
     ModelFallbackMiddleware,
     SummarizationMiddleware,
     ToolRetryMiddleware,
 )
 from langchain.agents.structured_output import ToolStrategy
 from langchain_core.documents import Document
-from langchain_core.messages import AIMessage
+from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
 from langchain_core.tools import tool
 from langgraph.checkpoint.memory import InMemorySaver
 from pydantic import BaseModel
@@ -86,7 +88,7 @@ def test_no_held_token_reaches_astream_events(openai):
             e["data"]["chunk"].text async for e in events if e["event"] == "on_chat_model_stream"
         ]
 
-    assert "".join(asyncio.run(tokens())) == ""
+    assert "".join(asyncio.run(tokens())) == "I don't know"
 
 
 def test_several_turns_over_a_checkpointer(openai, provider):
@@ -167,3 +169,26 @@ def test_a_blocked_final_answer_is_an_error(openai, provider):
     ]
     with pytest.raises(FaithchainError, match="blocked"):
         agent_on(openai(), CONFLICT["context"]).invoke(QUESTION)
+
+
+def test_a_model_that_always_streams_can_decline(openai):
+    assert said(agent_on(openai(streaming=True), SILENT["context"]).invoke(QUESTION))[1][
+        "abstained"
+    ]
+
+
+def test_messages_that_other_middleware_cleared_are_not_taken_for_a_cut_prompt(openai):
+    def searched(text, number):
+        call = {"name": "search", "args": {"query": "it"}, "id": number}
+        return [AIMessage("", tool_calls=[call]), ToolMessage(text, tool_call_id=number)]
+
+    messages = [
+        HumanMessage("What is in the depots?"),
+        *searched(" ".join(FILLER), "1"),
+        AIMessage("Lentils."),
+        HumanMessage(CONFLICT["question"]),
+        *searched(" ".join([CONFLICT["context"], *FILLER[:3]]), "2"),
+    ]
+    editing = ContextEditingMiddleware(edits=[ClearToolUsesEdit(trigger=100, keep=1)])
+    agent = agent_on(openai(profile={"max_input_tokens": 100_000}), "", editing)
+    assert said(agent.invoke({"messages": messages}))[0] == FACTS["Bosco"]

@@ -3,8 +3,8 @@ from hypothesis import strategies as st
 
 from faithchain import make_counterfactuals
 from faithchain.demonstrations.counterfactuals import substitute
-from faithchain.examples import Example
-from faithchain.words import mentions
+from faithchain.demonstrations.examples import Example
+from faithchain.text.words import mentions
 
 ROWS = [
     ("Who wrote it?", "It was written by Jane Austen. Austen was young.", "Jane Austen"),

@@ -9,8 +9,8 @@ from chromadb.utils.embedding_functions import register_embedding_function
 from langchain_core.embeddings import DeterministicFakeEmbedding, Embeddings
 
 from faithchain import CounterfactualExampleSelector, OpinionPromptTemplate, UsageError
+from faithchain.demonstrations.examples import bundled
 from faithchain.demonstrations.store import connect
-from faithchain.examples import bundled
 
 from_examples = CounterfactualExampleSelector.from_examples
 ASKED = {"question": "Which city is the capital of Australia?", "context": "Sydney is large."}
@@ -142,3 +142,22 @@ selector.add_example({examples("From elsewhere?")[0]})
 """
     subprocess.run([sys.executable, "-c", script], check=True)
     assert examples("From elsewhere?")[0] in selector.select_examples(ASKED)
+
+
+@pytest.mark.parametrize("order", ["selector(); store()", "store(); selector()"])
+def test_it_lives_beside_the_apps_own_chroma(order):
+    script = f"""
+import sys
+from langchain_chroma import Chroma
+from langchain_core.embeddings import DeterministicFakeEmbedding
+from faithchain import CounterfactualExampleSelector
+
+embeddings = DeterministicFakeEmbedding(size=4)
+def selector():
+    assert CounterfactualExampleSelector(embeddings, k=1).select_examples({{"question": "Who?"}})
+def store():
+    assert Chroma.from_texts(["Ann won."], embeddings).similarity_search("Who?", k=1)
+{order}
+assert "posthog" not in sys.modules  # what Chroma once sent its telemetry with
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)

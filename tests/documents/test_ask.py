@@ -9,9 +9,9 @@ import pytest
 from langchain_core.documents import Document
 from matplotlib.figure import Figure
 
-from faithchain.documents.chunks import chunk_document, for_reading
 from faithchain.documents.index import retrieve
 from faithchain.documents.loaders import load_all
+from faithchain.documents.sections import chunk_document, for_reading
 from faithchain.embeddings import LocalEmbeddings
 from tests.conftest import ROOT
 

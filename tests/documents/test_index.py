@@ -10,7 +10,8 @@ from chromadb.errors import InternalError
 from langchain_core.embeddings import DeterministicFakeEmbedding
 from sklearn.metrics.pairwise import cosine_similarity
 
-from faithchain import FaithchainError, files
+from faithchain import FaithchainError
+from faithchain.core import files
 from faithchain.documents import index, search
 
 

@@ -6,7 +6,7 @@ from pypdf import PageObject
 
 from faithchain.documents.html import page_text
 from faithchain.documents.loaders import load_all
-from faithchain.tables import find_tables
+from faithchain.text.tables import find_tables
 
 
 @pytest.mark.parametrize(

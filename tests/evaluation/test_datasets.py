@@ -13,7 +13,7 @@ from faithchain import FaithchainError, evaluate
 from faithchain.evaluation.datasets import DATASETS, sources
 from faithchain.evaluation.log import Log
 from faithchain.evaluation.task import split_of
-from faithchain.words import mentions
+from faithchain.text.words import mentions
 from tests.cases import SMALL_SEQ2SEQ
 
 TITLES = [f"Tower {number}" for number in range(18)]

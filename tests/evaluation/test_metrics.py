@@ -2,9 +2,9 @@
 
 import pytest
 
+from faithchain.demonstrations.examples import Example
 from faithchain.evaluation.log import Record
 from faithchain.evaluation.metrics import METRICS, difference, estimate, wilson
-from faithchain.examples import Example
 
 
 def records(*rows, **item):

@@ -16,7 +16,7 @@ def test_calibration_v1(openai):
     chain = AbstainingQAChain(openai(), calibration=HERE / "calibration-v1.json")
     answer = chain.invoke({"question": "Who sang?", "context": "Bosco sang."})
     assert (answer.calibrated, answer.abstained) == (True, False)
-    assert chain.reader.judge.calibration.bound.max_error == 0.2
+    assert chain.pipeline.judge.calibration.bound.max_error == 0.2
 
 
 def test_run_log_v1():

@@ -3,15 +3,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from faithchain import OpinionPromptTemplate
+from faithchain.core.question import Question
 from faithchain.prompts import flan
 from faithchain.prompts.respelling import as_prose
-from faithchain.question import Question
-from faithchain.words import WORD
+from faithchain.text.words import WORD
 from tests.cases import TIMETABLE
 
 
 def render(question, context="It rained."):
-    return flan.render(OpinionPromptTemplate().stage(Question(question, []), context))
+    return flan.render(OpinionPromptTemplate().build_input(Question(question, []), context))
 
 
 @pytest.mark.parametrize(

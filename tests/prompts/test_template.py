@@ -11,9 +11,9 @@ from langchain_core.prompts import PromptTemplate
 from pydantic import ValidationError
 
 from faithchain import OpinionPromptTemplate
+from faithchain.answering.draft import OutputFilter
+from faithchain.core.question import Question
 from faithchain.prompts.narrator import remove_narrator
-from faithchain.question import Question
-from faithchain.screen import Screen
 from tests.cases import CONFLICT
 
 INSTRUCTION = "Instruction: read the given information and answer the corresponding question.\n\n"
@@ -187,7 +187,7 @@ WORDS = [
 )
 def test_what_streams_is_a_prefix_of_the_final_answer(pieces):
     reply = "".join(pieces) + "."
-    screen = Screen(OpinionPromptTemplate().stage(Question("Why?", []), "Rain."))
+    screen = OutputFilter(OpinionPromptTemplate().build_input(Question("Why?", []), "Rain."))
     released = [text for character in reply if (text := screen.release(character))]
     final = screen.finish(reply) or ""
     assert all(final.startswith(text) for text in released)
@@ -199,5 +199,7 @@ def test_what_streams_is_a_prefix_of_the_final_answer(pieces):
     [("Ann won the race.", True), ("It only mentions Ann.", False), ("", False)],
 )
 def test_a_partial_answer_is_not_taken_for_a_refusal(rest, is_kept):
-    scene = OpinionPromptTemplate().stage(Question("Who won, and when?", []), "Ann won the race.")
-    assert bool(Screen(scene).finish(f"The text does not say when. {rest}")) is is_kept
+    inputs = OpinionPromptTemplate().build_input(
+        Question("Who won, and when?", []), "Ann won the race."
+    )
+    assert bool(OutputFilter(inputs).finish(f"The text does not say when. {rest}")) is is_kept

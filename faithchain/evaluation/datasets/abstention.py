@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from importlib.resources import files
 from pathlib import Path
 
+from faithchain.demonstrations.examples import Example
 from faithchain.evaluation.datasets import nq
 from faithchain.evaluation.datasets.sources import checksums, detokenize, fetch, read_json
 from faithchain.evaluation.task import Split, Task, shuffled, split_of
-from faithchain.examples import Example
 
 _RESULTS, _PARAGRAPHS, _WORDS = 5, 2, 120
 

@@ -8,13 +8,13 @@ from itertools import permutations
 from pathlib import Path
 from typing import Any
 
-from faithchain.errors import UsageError
+from faithchain.core.errors import UsageError
+from faithchain.demonstrations.examples import Example
 from faithchain.evaluation.datasets.relation_names import DOCRED, TACRED, tacred_choices
 from faithchain.evaluation.datasets.sources import detokenize, fetch, read_json
 from faithchain.evaluation.task import NO_RELATION, Split, Task, shuffled
-from faithchain.examples import Example
 from faithchain.prompts.paper import RELATION_INSTRUCTION
-from faithchain.words import mentions
+from faithchain.text.words import mentions
 
 _SUBJECT, _OBJECT = "\0subject", "\0object"
 _BRACKETS = {"-LRB-": "(", "-RRB-": ")", "-LSB-": "[", "-RSB-": "]", "-LCB-": "{", "-RCB-": "}"}

@@ -10,8 +10,8 @@ from typing import Any
 
 from filelock import FileLock
 
-from faithchain.errors import FaithchainError, UsageError
-from faithchain.files import cache_directory
+from faithchain.core.errors import FaithchainError, UsageError
+from faithchain.core.files import cache_directory
 
 HOST = "https://raw.githubusercontent.com"
 

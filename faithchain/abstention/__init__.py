@@ -1,1 +1,0 @@
-"""From a model's raw scores to the decision to answer."""

@@ -1,0 +1,1 @@
+"""The pipeline from a question to its `Answer`."""

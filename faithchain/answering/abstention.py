@@ -1,0 +1,75 @@
+"""What an app has chosen to happen on an abstention, and the event that reports each answer."""
+
+from collections.abc import Mapping
+from typing import Any, Literal, TypeAlias, get_args
+
+from langchain_core.callbacks import adispatch_custom_event, dispatch_custom_event
+from langchain_core.messages import BaseMessage
+from langchain_core.runnables import Runnable, RunnableConfig
+
+from faithchain.core import steps
+from faithchain.core.answer import Answer
+from faithchain.core.errors import AbstainedError, UsageError
+from faithchain.core.question import Question
+from faithchain.core.steps import Steps
+from faithchain.core.streams import hidden
+from faithchain.models.hosted.providers import unwrap
+
+Mode = Literal["refuse", "raise", "record"]
+OnAbstain: TypeAlias = Mode | Runnable[Any, Any]
+
+ANSWER_EVENT = "faithchain_answer"
+FALLBACK_LABEL = "(Not from the documents) "
+
+
+def check_policy(policy: object) -> None:
+    if not isinstance(policy, Runnable) and policy not in get_args(Mode):
+        raise UsageError(
+            f"'on_abstain' must be a Runnable or one of {get_args(Mode)}. Got {policy!r}. "
+            "To change the wording, pass 'refusal'."
+        )
+
+
+def handle_abstention(
+    policy: OnAbstain,
+    refusal: Answer,
+    question: Question,
+    config: RunnableConfig,
+    written: str | None,
+) -> Steps[Answer]:
+    """Return what stands in for the refusal. `written` is the reply that "record" lets through."""
+    if policy == "raise":
+        yield from announce(refusal, config)
+        raise AbstainedError(refusal)
+    if policy == "record":
+        text = written
+    elif isinstance(policy, Runnable):
+        # Models and tools take the question itself; chains take the app's variables.
+        takes_text = unwrap(policy)[0].is_a("BaseLanguageModel", "BaseTool")
+        values = {**question.variables, "question": question.text, "input": question.text}
+        reply = yield from steps.invoke(
+            policy, question.text if takes_text else values, hidden(config)
+        )
+        text = FALLBACK_LABEL + _text_of(reply)
+    else:
+        text = None
+    return refusal.model_copy(update={"text": text, "fallback": True}) if text else refusal
+
+
+def _text_of(reply: Any) -> str:
+    """Find the answer in what a model, a chain or an agent returned."""
+    if isinstance(reply, Mapping):
+        if reply.get("messages"):
+            return _text_of(reply["messages"][-1])
+        if key := next((key for key in ("answer", "output", "result") if key in reply), None):
+            return _text_of(reply[key])
+    return str(reply.text if isinstance(reply, BaseMessage) else reply)
+
+
+def announce(answer: Answer, config: RunnableConfig) -> Steps[None]:
+    """Send the `Answer` to the callbacks, so that a trace has it whatever the app returns."""
+    if getattr(config.get("callbacks"), "handlers", None):
+        yield from steps.wait(
+            lambda: dispatch_custom_event(ANSWER_EVENT, answer, config=config),
+            lambda: adispatch_custom_event(ANSWER_EVENT, answer, config=config),
+        )

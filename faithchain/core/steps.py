@@ -1,0 +1,144 @@
+"""Logic that is written once and runs both sync and async.
+
+The path from question to answer is a generator of `Steps`. It yields a `Wait` wherever it needs
+a model or a store, and is sent the result. Whatever else it yields is output for the caller.
+`iterate` drives it for a sync caller, and `aiterate` for an async one.
+"""
+
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Callable, Generator, Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from typing import Any, TypeAlias, TypeVar, cast
+
+from langchain_core.runnables.config import RunnableConfig, var_child_runnable_config
+
+T = TypeVar("T")
+
+Steps: TypeAlias = Generator[Any, Any, T]
+
+
+@dataclass(slots=True)
+class Wait:
+    blocking: Callable[[], Any]
+    awaitable: Callable[[], Awaitable[Any]]
+
+
+def wait(blocking: Callable[[], T], awaitable: Callable[[], Awaitable[T]]) -> Steps[T]:
+    """Wait for work that has a sync and an async form."""
+    return cast(T, (yield Wait(blocking, awaitable)))
+
+
+def is_async() -> Steps[bool]:
+    """Which kind of caller is driving, for the rare code that hands LangChain a callback."""
+    return wait(lambda: False, lambda: asyncio.sleep(0, True))
+
+
+def compute(work: Callable[[], T]) -> Steps[T]:
+    """Wait for work that would hold up an event loop."""
+    return wait(work, lambda: asyncio.to_thread(work))
+
+
+def call(target: Any, method: str, *args: Any, **kwargs: Any) -> Steps[Any]:
+    """Wait for a LangChain method, whose async twin has an `a` before its name."""
+    return wait(
+        lambda: getattr(target, method)(*args, **kwargs),
+        lambda: getattr(target, f"a{method}")(*args, **kwargs),
+    )
+
+
+def under(
+    config: RunnableConfig, blocking: Callable[[], T], awaitable: Callable[[], Awaitable[T]]
+) -> Steps[T]:
+    """Wait for work with `config` as the ambient config.
+
+    A bound model adds the ambient callbacks to those it is given, so passing `config` to it is
+    not enough to keep a callback out.
+    """
+
+    def run_blocking() -> T:
+        with _ambient(config):
+            return blocking()
+
+    async def run_awaitable() -> T:
+        with _ambient(config):
+            return await awaitable()
+
+    return wait(run_blocking, run_awaitable)
+
+
+@contextmanager
+def _ambient(config: RunnableConfig) -> Iterator[None]:
+    token = var_child_runnable_config.set(config)
+    try:
+        yield
+    finally:
+        var_child_runnable_config.reset(token)
+
+
+def invoke(runnable: Any, value: Any, config: RunnableConfig, **kwargs: Any) -> Steps[Any]:
+    return under(
+        config,
+        lambda: runnable.invoke(value, config, **kwargs),
+        lambda: runnable.ainvoke(value, config, **kwargs),
+    )
+
+
+def stream(
+    runnable: Any, value: Any, config: RunnableConfig, each: Callable[[Any], Steps[None]]
+) -> Steps[None]:
+    """Stream a Runnable, and run `each` on every chunk."""
+    # Both are generators, so the one that is never advanced makes no call.
+    chunks, achunks = runnable.stream(value, config), runnable.astream(value, config)
+    while True:
+        chunk = yield from under(config, lambda: next(chunks, None), lambda: anext(achunks, None))
+        if chunk is None:
+            return
+        yield from each(chunk)
+
+
+def iterate(steps: Steps[Any]) -> Iterator[Any]:
+    """Yield the outputs of `steps`, blocking on each wait."""
+    with closing(steps):
+        try:
+            item = next(steps)
+            while True:
+                try:
+                    result = item.blocking() if isinstance(item, Wait) else (yield item)
+                except Exception as error:
+                    item = steps.throw(error)
+                else:
+                    item = steps.send(result)
+        except StopIteration:
+            return
+
+
+async def aiterate(steps: Steps[Any]) -> AsyncIterator[Any]:
+    """Yield the outputs of `steps`, awaiting each wait."""
+    with closing(steps):
+        try:
+            item = next(steps)
+            while True:
+                try:
+                    result = await item.awaitable() if isinstance(item, Wait) else (yield item)
+                except Exception as error:
+                    item = steps.throw(error)
+                else:
+                    item = steps.send(result)
+        except StopIteration:
+            return
+
+
+def then_result(steps: Steps[Any]) -> Steps[None]:
+    """Put out the result of `steps` as its last output."""
+    yield (yield from steps)
+
+
+def run(steps: Steps[T]) -> T:
+    *_, result = iterate(then_result(steps))
+    return cast(T, result)
+
+
+async def arun(steps: Steps[T]) -> T:
+    *_, result = [output async for output in aiterate(then_result(steps))]
+    return cast(T, result)

@@ -1,0 +1,1 @@
+"""Fitting a calibration, and a bound on wrong answers."""

@@ -1,0 +1,90 @@
+"""Examples from unlabelled documents: a question for a passage, asked with and without it."""
+
+import heapq
+import os
+import random
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TypeAlias
+
+from langchain_core.documents import Document
+from langchain_core.messages import HumanMessage
+
+from faithchain.answering.pipeline import Pipeline
+from faithchain.core import steps
+from faithchain.core.errors import UnwritableError, UsageError
+from faithchain.core.progress import map_concurrently
+from faithchain.core.question import Passage, Question
+from faithchain.demonstrations.examples import Example
+from faithchain.documents.loaders import load_all
+from faithchain.documents.sections import chunk_document, for_reading
+from faithchain.judging.decision import Decision
+from faithchain.prompts.input import as_text
+from faithchain.text.words import share_found, terms
+
+Documents: TypeAlias = str | os.PathLike[str] | Sequence[os.PathLike[str] | Document | str]
+
+_QUESTIONS = 60
+_NEIGHBOURS = 3
+_LEAST_TERMS = 8
+_WRITE_A_QUESTION = "{}\n\nWrite one specific question that the text above answers."
+
+
+def write_examples(pipeline: Pipeline, documents: Documents) -> list[Example]:
+    vocabulary = {text: terms(text) for text in _passages(documents)}
+    rich = [text for text, words in vocabulary.items() if len(words) >= _LEAST_TERMS]
+    if len(rich) < 10:
+        raise UsageError(
+            f"Calibrating takes 10 passages or more. These documents have {len(rich)}."
+        )
+
+    def pair(source: str) -> list[Example]:
+        try:
+            question, answer = _question_about(pipeline, source)
+        except UnwritableError:  # such as a passage of code
+            return []
+        asked, told = terms(question), terms(answer) - terms(question)
+        if len(asked) < 2 or not told or share_found(told, vocabulary[source]) < 0.5:
+            return []
+        # Every passage that may hold the answer is withheld, not only the source.
+        others = [text for text, words in vocabulary.items() if share_found(told, words) < 0.5]
+        near = heapq.nlargest(
+            _NEIGHBOURS + 1, others, key=lambda text: len(asked & vocabulary[text])
+        )
+        return [
+            Example(question=question, context=sorted([source, *near[1:]]), answers=[answer]),
+            Example(question=question, context=near, answers=[]),
+        ]
+
+    sources = random.Random(0).sample(rich, min(_QUESTIONS, len(rich)))
+    pairs = map_concurrently(pair, sources, "Writing questions", pipeline.writer.concurrency)
+    return [example for each in pairs for example in each]
+
+
+def _question_about(pipeline: Pipeline, text: str) -> tuple[str, str]:
+    request = HumanMessage(_WRITE_A_QUESTION.format(as_text(text)))
+    reply = steps.run(pipeline.writer.write([request], {})).text
+    question, mark, _ = reply.strip().partition("?")
+    if not (question := question.rpartition("\n")[2].strip() + mark):
+        return "", ""
+    decision = steps.run(pipeline.decide(Question(question, [Passage(text, 0, {})]), {}))
+    return question, answer_anyway(pipeline, decision) or ""
+
+
+def answer_anyway(pipeline: Pipeline, decision: Decision) -> str | None:
+    """What the pipeline says if the judge lets it answer. `None` if it abstains even so."""
+    pipeline, decision = replace(pipeline, on_abstain="refuse"), replace(decision, declines=False)
+    draft = pipeline.start_draft(decision, {}, has_narrator=pipeline.app_prompt is None)
+    answer = steps.run(pipeline.finish(draft, steps.run(pipeline.write(decision, {})), {}))
+    return None if answer.abstained else answer.text
+
+
+def _passages(documents: Documents) -> list[str]:
+    """A lone string is a path. In a list, a string is a document's text."""
+    given = [Path(documents)] if isinstance(documents, str | os.PathLike) else documents
+    paths = [Path(each) for each in given if isinstance(each, os.PathLike)]
+    loaded = load_all(paths) if paths else []
+    loaded += [Document(each) for each in given if isinstance(each, str)]
+    loaded += [each for each in given if isinstance(each, Document)]
+    return [for_reading(chunk) for document in loaded for chunk in chunk_document(document)]

@@ -1,0 +1,1 @@
+"""Whether the passages answer a question, and how sure that is."""

@@ -1,0 +1,132 @@
+"""A calibration: logistic models from the signals to P(the context does not answer)."""
+
+import math
+import os
+from functools import cache
+from importlib.resources import files
+from pathlib import Path
+from typing import Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, ValidationError
+
+from faithchain.core.answer import ScoringMethod
+from faithchain.core.errors import UsageError
+from faithchain.core.files import digest, read_text, write_atomically
+from faithchain.core.question import Question
+from faithchain.judging.signals import Signals
+from faithchain.models.protocols import Model
+from faithchain.prompts.input import prompt_text
+from faithchain.prompts.template import OpinionPromptTemplate
+
+QuestionKind = Literal["free_form", "choices"]
+
+
+class _Frozen(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+
+class Logistic(_Frozen):
+    weights: dict[str, FiniteFloat]
+    intercept: FiniteFloat
+    examples: int
+
+    @property
+    def needs(self) -> set[str]:
+        return {name for name, weight in self.weights.items() if weight}
+
+    def probability(self, signals: Signals) -> float:
+        if unknown := self.needs - signals.keys():
+            raise UsageError(f"The calibration needs {sorted(unknown)}. Calibrate again.")
+        score = self.intercept + math.fsum(
+            signals[name] * self.weights[name] for name in self.needs
+        )
+        return 0.5 + math.tanh(score / 2) / 2
+
+
+class ErrorBound(_Frozen):
+    """With probability `confidence`, at most `max_error` of the answers given are wrong.
+
+    It holds for questions drawn like the `examples` that the threshold was tested on.
+    """
+
+    max_error: float
+    confidence: float
+    examples: int
+
+
+class Trade(_Frozen):
+    """How many held-out questions were answered, and how many wrongly. No threshold: before."""
+
+    threshold: float | None
+    asked: int
+    answered: int
+    wrong: int
+
+
+class Target(_Frozen):
+    """What a calibration is valid for."""
+
+    model: str
+    method: ScoringMethod
+    prompt: str
+
+    @classmethod
+    def of(cls, model: Model, template: OpinionPromptTemplate) -> Self:
+        """`prompt` is a hash of the scoring prompts as this model gets them."""
+        samples = [
+            template.build_input(Question("Why?", [], choices), "Because.")
+            for choices in ([], ["So."])
+        ]
+        prompts = [model.render(samples[0], "verdict"), model.render(samples[1])]
+        return cls(model=model.name, method=model.method, prompt=digest(*map(prompt_text, prompts)))
+
+
+class Calibration(_Frozen):
+    """A fitted mapping to `p_idk`, and the threshold to use with it. It is stored as JSON."""
+
+    version: Literal[1] = 1
+    fitted_for: Target
+    source: str
+    models: dict[QuestionKind, Logistic]
+    threshold: float = Field(default=0.5, ge=0, le=1)
+    bound: ErrorBound | None = None
+    trade: list[Trade] = []
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        write_atomically(Path(path), self.model_dump_json(indent=2) + "\n")
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> Self:
+        try:
+            return cls.model_validate_json(read_text(Path(path)))
+        except ValidationError as error:
+            first = error.errors()[0]
+            place = ".".join(map(str, first["loc"])) or "file"
+            fix = "Upgrade faithchain." if place == "version" else "Run `faithchain calibrate`."
+            raise UsageError(
+                f"{path} is not a calibration that this release reads "
+                f"({place}: {first['msg']}). {fix}"
+            ) from error
+
+
+def find_calibration(
+    given: Calibration | str | os.PathLike[str] | None, target: Target
+) -> Calibration | None:
+    """Return the given calibration, which must match, or else the shipped one that does."""
+    if given is None:
+        return _shipped().get(target)
+    calibration = given if isinstance(given, Calibration) else Calibration.load(given)
+    for (name, fitted), (_, actual) in zip(calibration.fitted_for, target, strict=True):
+        if fitted != actual:
+            raise UsageError(
+                f"This calibration was fitted for the {name} {fitted!r}, but the chain has "
+                f"{actual!r}. Calibrate this chain, or leave the calibration out."
+            )
+    return calibration
+
+
+@cache
+def _shipped() -> dict[Target, Calibration]:
+    folder = files("faithchain") / "data" / "calibrations"
+    calibrations = [Calibration.model_validate_json(file.read_bytes()) for file in folder.iterdir()]
+    return {calibration.fitted_for: calibration for calibration in calibrations}

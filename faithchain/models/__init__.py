@@ -1,0 +1,72 @@
+"""Opens whatever `llm` or `judge` takes as a model with the best scoring method that it has."""
+
+import os
+import re
+from collections.abc import Callable
+from typing import Any, TypeAlias, TypeVar
+
+from langchain_core.runnables import Runnable, RunnableConfig
+
+from faithchain.core.errors import UsageError
+from faithchain.models.hosted import providers
+from faithchain.models.hosted.logprobs import LogprobModel
+from faithchain.models.hosted.server import TextModel
+from faithchain.models.protocols import JudgeModel, LanguageModel
+
+DEFAULT_MODEL = "google/flan-t5-large"
+LOCAL_JUDGE = "local"
+
+T = TypeVar("T")
+ModelLike: TypeAlias = Runnable[Any, Any] | LanguageModel | str | os.PathLike[str] | None
+
+
+def names_provider(name: str) -> bool:
+    """Whether `name` reads like "openai:gpt-4.1-mini", rather than a Hugging Face id or folder."""
+    return bool(re.match(r"[a-z_]{2,}:", name)) and not os.path.isdir(name)
+
+
+def open_model(llm: ModelLike, config: RunnableConfig | None = None) -> LanguageModel:
+    """Pick the best scoring method that `llm` has."""
+    if llm is None or isinstance(llm, str | os.PathLike):
+        name = DEFAULT_MODEL if llm is None else os.fspath(llm)
+        if not names_provider(name):
+            from faithchain.models.local.loading import from_name
+
+            return from_name(name)
+        from langchain.chat_models import init_chat_model
+
+        llm = init_provider(init_chat_model, name)
+    if not isinstance(llm, Runnable):
+        if hasattr(llm, "score_options"):  # it is open already
+            return llm
+        raise UsageError(
+            f"A model must be a LangChain model or a model's name, not {type(llm).__name__}."
+        )
+    models = providers.unwrap(llm, config)
+    first = models[0]
+    if first.is_a("ChatHuggingFace"):
+        first = providers.Provider(first.client.llm, {})
+    if first.is_a("HuggingFacePipeline"):
+        from faithchain.models.local.loading import from_objects
+
+        return from_objects(first.client.pipeline.model, first.client.pipeline.tokenizer)
+    if arguments := providers.shared(models, providers.logprob_arguments):
+        return LogprobModel(llm, models, arguments)
+    return TextModel(llm, models)
+
+
+def open_judge(
+    judge: ModelLike, writer: LanguageModel, config: RunnableConfig | None = None
+) -> JudgeModel:
+    """Open what `judge` takes. Without one, the writer judges for itself."""
+    if judge is None:
+        return writer
+    return open_model(DEFAULT_MODEL if judge == LOCAL_JUDGE else judge, config)
+
+
+def init_provider(init: Callable[[str], T], name: str) -> T:
+    """Call one of LangChain's `init_*` functions, and report a failure as the caller's mistake."""
+    try:
+        return init(name)
+    except Exception as error:  # each provider has its own class for a missing key or package
+        raise UsageError(f"Cannot set up {name!r}: {error}") from error

@@ -1,0 +1,1 @@
+"""Models behind a LangChain client: hosted APIs and servers such as Ollama."""

@@ -1,0 +1,149 @@
+"""The roles that a model can play. A model's type shows which of them it has."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Protocol, Self, TypeAlias, runtime_checkable
+
+from langchain_core.messages import BaseMessage
+from langchain_core.runnables import RunnableConfig
+
+from faithchain.core.answer import ScoringMethod
+from faithchain.core.steps import Steps
+from faithchain.prompts.input import Prompt, PromptInput, Request, prompt_text
+from faithchain.text.words import estimate_tokens
+
+OnPiece: TypeAlias = Callable[[str], Steps[None]]
+
+_FRAMING_TOKENS = 96  # a chat template's own tokens, and the longest of our requests
+
+
+@dataclass(slots=True)
+class Window:
+    """How much a model reads.
+
+    Attributes:
+        size: The most tokens that a prompt and its reply may have together.
+        answer_tokens: The room that is kept for the reply.
+        focus: The most tokens of context to read at once, where that is less than would fit.
+    """
+
+    size: int
+    answer_tokens: int
+    focus: int | None = None
+    count_tokens: Callable[[str], int] = estimate_tokens
+
+    def room_beside(self, prompt: Prompt) -> int:
+        """The tokens that this prompt and a reply leave free."""
+        taken = self.count_tokens(prompt_text(prompt)) + _FRAMING_TOKENS
+        return self.size - self.answer_tokens - taken
+
+
+@dataclass(frozen=True, slots=True)
+class Scores:
+    """What a model made of a list of options, the last of which declines.
+
+    Attributes:
+        best: The index of the option that it prefers.
+        probabilities: One for each option, if the model gives any.
+        mass: The share of the model's probability that went to the options.
+        quotes: The words of the context that it gave as its reason.
+    """
+
+    best: int
+    probabilities: Sequence[float] | None = None
+    mass: float | None = None
+    quotes: Sequence[str] = ()
+
+    @classmethod
+    def from_weights(cls, weights: Sequence[float], mass: float | None) -> Self:
+        total = sum(weights)
+        return cls(weights.index(max(weights)), [weight / total for weight in weights], mass)
+
+
+@dataclass(frozen=True, slots=True)
+class Reply:
+    """What a model wrote."""
+
+    text: str
+
+
+class Model(Protocol):
+    """What every role has.
+
+    Attributes:
+        name: Identifies the model in calibrations and run logs.
+        concurrency: How many questions it can work on at once.
+    """
+
+    name: str
+    method: ScoringMethod
+    window: Window
+    concurrency: int
+
+    def identity(self) -> str:
+        """A hash of the model and of every setting that changes its replies."""
+
+    def render(self, inputs: PromptInput, request: Request = "answer") -> Prompt:
+        """The prompt, in the wording from `prompts/` that suits this model."""
+
+
+class Writer(Model, Protocol):
+    def write(
+        self, prompt: Prompt, config: RunnableConfig, on_piece: OnPiece | None = None
+    ) -> Steps[Reply]:
+        """Return the reply. With `on_piece`, also stream it there."""
+
+
+class AnswerabilityScorer(Model, Protocol):
+    def score_answerability(self, inputs: PromptInput, config: RunnableConfig) -> Steps[Scores]:
+        """Score Yes and No as replies to "does the context answer the question?"."""
+
+
+class ChoiceScorer(Model, Protocol):
+    def score_choices(self, inputs: PromptInput, config: RunnableConfig) -> Steps[Scores]:
+        """Score the question's choices and the refusal."""
+
+
+class OptionScorer(Model, Protocol):
+    """Scores options under any prompt, which lets an evaluation use the paper's own.
+
+    Attributes:
+        lettered: Whether the prompt must list the options as A, B, C.
+    """
+
+    lettered: bool
+
+    def score_options(
+        self, prompt: Prompt, options: Sequence[str], config: RunnableConfig
+    ) -> Steps[Scores]: ...
+
+
+class JudgeModel(AnswerabilityScorer, ChoiceScorer, Protocol):
+    """The roles that `judge=` needs."""
+
+
+class LanguageModel(Writer, OptionScorer, JudgeModel, Protocol):
+    """Whatever `llm=` takes can both write and judge."""
+
+
+@runtime_checkable
+class Reranker(Protocol):
+    def rerank(self, query: str, texts: Sequence[str]) -> list[float]:
+        """Return a logit for each text. Above 0, it probably holds the answer."""
+
+
+@runtime_checkable
+class Server(Protocol):
+    """A model behind a client.
+
+    Attributes:
+        configurable: Whether a call's config may pick another model.
+    """
+
+    configurable: bool
+
+    def read_reply(self, prompt: Prompt, chunks: Sequence[BaseMessage]) -> Reply:
+        """Join a reply's chunks. Raise if the server cut the prompt, or blocked the reply."""
+
+    def secrets(self) -> list[str]:
+        """The client's keys, which a server may echo in an error."""

@@ -1,0 +1,126 @@
+"""Everything that goes into one prompt, before it is worded for a model."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import product
+from string import ascii_uppercase
+from typing import Literal, TypeAlias
+
+from langchain_core.messages import BaseMessage
+
+from faithchain.core.errors import UsageError
+from faithchain.text.words import normalize
+
+Prompt: TypeAlias = str | list[BaseMessage]
+Style = Literal["base", "attributed", "instruction", "opinion", "opinion+instruction"]
+
+# What the model is asked for: the answer, a Yes or No to "does the text answer this?", that
+# verdict with a quote, or the answer and the refusal in one call.
+Request = Literal["answer", "verdict", "quote", "answer or refuse"]
+
+LETTERS = [*ascii_uppercase, *map("".join, product("ABC", ascii_uppercase))]
+
+_LABEL = r"(?=[ \t]*(?i:Q|A|Question|Answer|Choices|Options|Instruction|Verdict|Quote)\s?:)"
+_TAG = (
+    r"[|｜][^<>\s]{1,40}[|｜]|pad|unk|[be]os|extra_id_\d+|(?:start|end)_of_\w+|</?SYS>"
+    r"|/?(?:s|think|tools?|tool_call|tool_response|documents)"
+)
+# Apart, each opens with one fixed character, which `re` finds many times faster.
+_ESCAPES = [
+    (re.compile(f"\n{_LABEL}"), "\n> "),
+    (re.compile(f"\r{_LABEL}"), "\r> "),
+    (re.compile(f"<(?=(?:{_TAG})>)"), "< "),
+    (re.compile(r"\[(?=/?(?:INST|SYSTEM_PROMPT|TOOL_\w+|AVAILABLE_TOOLS)\])"), "[ "),
+]
+
+
+def prompt_text(prompt: Prompt) -> str:
+    return prompt if isinstance(prompt, str) else "\n\n".join(message.text for message in prompt)
+
+
+def as_text(text: str) -> str:
+    """Keep a user's text from reading as our own framing or as a chat template's tokens."""
+    for pattern, escaped in _ESCAPES:
+        text = pattern.sub(escaped, text)
+    return text
+
+
+@dataclass(frozen=True, slots=True)
+class Item:
+    """A context with its question and options and, in a demonstration, the answer."""
+
+    context: str
+    question: str
+    options: Sequence[str] = ()
+    answer: str = ""
+
+    def menu(self, *, lettered: bool) -> str:
+        options = [as_text(" ".join(option.split())) for option in self.options]
+        if not lettered:
+            return "Choices: " + "; ".join(options)
+        lines = [f"{letter}. {option}" for letter, option in zip(LETTERS, options, strict=False)]
+        return "\n".join(["Choices:", *lines, "Reply with the letter only."])
+
+    def reply(self, *, lettered: bool) -> str:
+        if lettered and self.answer in self.options:
+            return LETTERS[self.options.index(self.answer)]
+        return as_text(self.answer)
+
+
+@dataclass(frozen=True, slots=True)
+class PromptInput:
+    """The turn to answer, its demonstrations, and the template's settings."""
+
+    item: Item
+    demonstrations: Sequence[Item]
+    earlier: Sequence[str]
+    style: Style
+    narrator: str
+    instruction: str | None
+    refusal: str
+    system: str | None
+    literal: bool
+
+    @property
+    def has_narrator(self) -> bool:
+        return self.style.startswith("opinion")
+
+    @property
+    def has_instruction(self) -> bool:
+        return self.style.endswith("instruction")
+
+    def framed(self, item: Item) -> str:
+        context = as_text(item.context)
+        return f'{self.narrator} said, "{context}"' if self.has_narrator else context
+
+    def background(self) -> list[str]:
+        """A line with the earlier questions, if this is a follow-up."""
+        return [f"(Earlier, the user asked: {as_text(' '.join(self.earlier))})"] * bool(
+            self.earlier
+        )
+
+
+def with_refusal(choices: Sequence[str], refusal: str) -> list[str]:
+    """The options to offer: the choices, and the refusal once, at the end."""
+    if not choices:
+        return []
+    if not (answers := [each for each in choices if normalize(each) != normalize(refusal)]):
+        raise UsageError("'choices' needs an option besides the refusal, which is added for you.")
+    return [*answers, refusal]
+
+
+_IMPERATIVE = re.compile(
+    r"(?:please|list|name|give|tell|describe|explain|summari[sz]e|compare|define|show|state)\b",
+    re.IGNORECASE,
+)
+
+
+def punctuate(question: str, suffix: str = "") -> str:
+    """End a question with `suffix` and a question mark, where its grammar allows."""
+    text = as_text(question.strip())
+    stem = text.rstrip("? ")
+    in_english = stem[:1].isascii() and stem[-1:].isascii()
+    if in_english and not stem.endswith((".", "!", ":")) and not _IMPERATIVE.match(stem):
+        return f"{stem} {suffix}?" if suffix else f"{stem}?"
+    return f"{text} ({suffix})" if suffix else text

@@ -1,0 +1,1 @@
+"""Words, sentences, tables and chunks, with no model involved."""
