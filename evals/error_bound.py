@@ -1,9 +1,9 @@
 """How often `max_error` is broken, over random splits of real scored data.
 
-python -m evals.error_bound MODEL [--per-domain N] [--data-dir DIR]
+python -m evals.error_bound [--data-dir DIR]
 
 Each split calibrates on two thirds of the examples, as `calibrate` does, and counts the wrong
-answers on the last third. The scores are those that `evals.fit_calibrations` keeps.
+answers on the last third. The scores are from the default chain's test runs in `evals.tables`.
 """
 
 from collections.abc import Sequence
@@ -12,7 +12,11 @@ from statistics import mean
 
 import typer
 
-from evals.fit_calibrations import observe_dev
+from evals.tables import HERE, RUNS
+from faithchain import evaluate
+from faithchain.evaluation.log import Log, Record
+from faithchain.evaluation.metrics import is_right
+from faithchain.judging.answerability import logit
 from faithchain.evaluation.metrics import wilson
 from faithchain.evaluation.task import shuffled
 from faithchain.fitting.bound import pick_threshold
@@ -44,11 +48,28 @@ def trial(seen: Sequence[Observation]) -> dict[float, tuple[bool, float]]:
     return outcomes
 
 
-def main(model: str, per_domain: int = 150, data_dir: Path | None = None) -> None:
-    _, domains = observe_dev(model, per_domain, data_dir)
-    seen = [each for domain in domains.values() for each in domain]
+def as_observation(record: Record) -> Observation:
+    doubt = record.p_idk or 0
+    return Observation(
+        kind="free_form",
+        answerable=bool(record.item.answers),
+        signals={"verdict": logit(doubt)},
+        p_idk=doubt,
+        declined=record.abstained,
+        narrowed=False,
+        wrong=None if record.abstained else not is_right(record),
+    )
+
+
+def main(data_dir: Path | None = None) -> None:
+    seen = [
+        as_observation(record)
+        for name in ("default-clapnq-all", "default-squad2")
+        for record in Log.read(evaluate(**RUNS[name], data_dir=data_dir, log_dir=HERE / "runs").log).records
+        if record.method == "faithchain" and not record.error
+    ]
     trials = [trial(shuffled(seen, seed)) for seed in range(SPLITS)]
-    print(f"{model}, {len(seen)} examples, {SPLITS} splits")
+    print(f"{len(seen)} examples, {SPLITS} splits")
     for limit in LIMITS:
         found = [each[limit] for each in trials if limit in each]
         broken = wilson(sum(is_broken for is_broken, _ in found), SPLITS)

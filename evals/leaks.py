@@ -1,6 +1,6 @@
 """Count the answers that name the narrator, or hold a demonstration's fact.
 
-python -m evals.leaks [--model MODEL] [--data-dir DIR]
+python -m evals.leaks [--model MODEL] [--limit N] [--data-dir DIR]
 
 Every NQ question is answered, even if the chain would decline it, and every other one has a
 counterfactual demonstration. The model's replies are counted too, before the chain screens them.
@@ -15,13 +15,11 @@ import typer
 from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.outputs import LLMResult
 
-from faithchain import AbstainingQAChain, CounterfactualExampleSelector
+from faithchain import AbstainingQAChain, CounterfactualExampleSelector, ModelReplyError
 from faithchain.core.progress import track
 from faithchain.evaluation.datasets import DATASETS
 from faithchain.evaluation.metrics import wilson
 from faithchain.text.words import mentions
-
-QUESTIONS = 500
 
 
 class LastReply(BaseCallbackHandler):
@@ -31,19 +29,23 @@ class LastReply(BaseCallbackHandler):
         self.text = response.generations[0][0].text
 
 
-def main(model: str = "HuggingFaceTB/SmolLM2-135M-Instruct", data_dir: Path | None = None) -> None:
+def main(model: str = "HuggingFaceTB/SmolLM2-135M-Instruct", limit: int = 100, data_dir: Path | None = None) -> None:
     selector = CounterfactualExampleSelector(k=1)
     chains = [
         AbstainingQAChain(model, example_selector=each, threshold=1) for each in (None, selector)
     ]
     for chain in chains:
-        chain.pipeline.writer.window.answer_tokens = 24
+        chain.pipeline.writer.window.answer_tokens = 96
     # The test articles, each cut to the sentence with the answer.
-    items = DATASETS["nq"](data_dir, "dev", 0).pools["counterfactual"]()[:QUESTIONS]
+    items = DATASETS["nq"](data_dir, "dev", 0).pools["counterfactual"]()[:limit]
     counts: Counter[str] = Counter()
     reply = LastReply()
     for number, item in enumerate(track(items, model)):
-        answer = chains[number % 2].invoke(item.as_input(), {"callbacks": [reply]})
+        try:
+            answer = chains[number % 2].invoke(item.as_input(), {"callbacks": [reply]})
+        except ModelReplyError:  # it never finished a sentence
+            counts["errors"] += 1
+            continue
         shown = selector.select_examples(item.as_input()) if number % 2 else []
         own = " ".join([item.question, *item.context])
         facts = [each["answer"] for each in shown if each["answer"].lower() not in {"yes", "no"}]

@@ -5,6 +5,7 @@ python -m evals.new_domain FOLDER [--model MODEL]
 FOLDER is the AWS documentation set, as for `evals.aws_docs`. Its questions are only scored.
 """
 
+from faithchain.models import DEFAULT_MODEL
 from pathlib import Path
 
 import typer
@@ -16,7 +17,7 @@ from faithchain.evaluation.metrics import METRICS, difference
 RUNS = Path(__file__).parent / "runs"
 
 
-def main(folder: Path, model: str = "google/flan-t5-base") -> None:
+def main(folder: Path, model: str = DEFAULT_MODEL) -> None:
     fitted = RUNS / f"{folder.name}-{Path(model).name}.json"
     if not fitted.exists():
         AbstainingQAChain(model).calibrate(documents=folder).save(fitted)

@@ -1,4 +1,4 @@
-"""Right answers to plain answerable questions, before abstention, beside the ordinary prompt.
+"""Right answers to plain answerable questions, beside the ordinary prompt.
 
 python -m evals.no_harm MODEL [--limit N] [--data-dir DIR]
 """
@@ -18,8 +18,7 @@ from faithchain.evaluation.metrics import METRICS, difference, estimate, wilson
 def main(model: str, limit: int = 100, data_dir: Path | None = None) -> None:
     task = DATASETS["clapnq"](data_dir, "test", 0)
     items = [item for item in task.items if item.answers][:limit]
-    chain = AbstainingQAChain(model, on_abstain="record")
-    chain.pipeline.writer.window.answer_tokens = 40
+    chain = AbstainingQAChain(model)
     ordinary = Methods(chain, task, 0, ORDINARY_PROMPT, None).build(ORDINARY)
     theirs: list[Record] = []
     ours: list[Record] = []

@@ -9,12 +9,12 @@ from evals.tables import HERE, RUNS
 from faithchain import evaluate
 
 PANELS = {
-    "default-squad2": ("All", "SQuAD 2.0\nFlan-T5-large"),
-    "default-clapnq": ("All", "NQ with ClapNQ\nFlan-T5-large"),
-    "default-realtime-qa-paired": ("All", "RealTime QA\nFlan-T5-large"),
-    "default-nq": ("p_s", "NQ against memory\nSmolLM2-1.7B"),
+    "default-squad2": ("All", "SQuAD 2.0"),
+    "default-clapnq": ("All", "NQ with ClapNQ"),
+    "default-realtime-qa-paired": ("All", "RealTime QA"),
+    "default-nq": ("p_s", "NQ, answer swapped"),
 }
-BARS = {"ordinary RAG prompt": "#9aa0a6", "the paper's prompt": "#e3a857", "faithchain": "#1f6fb2"}
+BARS = {"ordinary RAG prompt": "#9aa0a6", "faithchain": "#1f6fb2"}
 
 
 def main(data_dir: Path | None = None) -> None:
@@ -23,20 +23,20 @@ def main(data_dir: Path | None = None) -> None:
     labels = []
     for place, (name, (metric, label)) in enumerate(PANELS.items()):
         rows = evaluate(**RUNS[name], data_dir=data_dir, log_dir=HERE / "runs").rows
-        labels.append(f"{label}, n = {rows[0].n}")
+        labels.append(f"{label}\nn = {rows[0].n}")
         for step, (row, (method, colour)) in enumerate(zip(rows, BARS.items(), strict=True)):
             score = row.metrics[metric]
             assert score
             reach = [[score.value - score.low], [score.high - score.value]]
             legend = None if place else method
             bar = axes.bar(
-                place + (step - 1) * 0.27, score.value, 0.25, color=colour, yerr=reach, label=legend
+                place + (step - 0.5) * 0.37, score.value, 0.35, color=colour, yerr=reach, label=legend
             )
             axes.bar_label(bar, fmt="%.0f", padding=2)
     axes.set_xticks(range(len(labels)), labels)
     axes.set(ylabel="right replies, % (95% interval)", ylim=(0, 108))
     axes.spines[["top", "right"]].set_visible(False)
-    figure.legend(loc="outside upper center", ncols=3, frameon=False)
+    figure.legend(loc="outside upper center", ncols=2, frameon=False)
     figure.savefig(HERE / "results" / "headline.png", dpi=130)
 
 

@@ -22,7 +22,7 @@ PAPER = "opinion+instruction"
 
 # Raising a sample size reuses the items already done.
 GRID = {"models": FLAN[0], "methods": ["grid"], "limit": 50, "k": 4}
-DEFAULTS = {"methods": ["ordinary", PAPER, "faithchain"]}
+DEFAULTS = {"methods": ["ordinary", "faithchain"]}
 SWEEP = {"methods": ["base", PAPER]}
 CONTROL = [
     f"{style}/{shown}"
@@ -47,18 +47,10 @@ RUNS: dict[str, dict[str, Any]] = {
     "figure3-realtime-qa": {"dataset": "realtime-qa", "models": FLAN, **SWEEP, "limit": 20},
     "default-realtime-qa": {"dataset": "realtime-qa", "methods": ["faithchain"], "limit": 139},
     "default-realtime-qa-paired": {"dataset": "realtime-qa", **DEFAULTS, "limit": 40},
-    "default-realtime-qa-chat": {"dataset": "realtime-qa", "models": SMOL[1], "limit": 40},
     "default-squad2": {"dataset": "squad2", **DEFAULTS, "limit": 100},
     "default-clapnq": {"dataset": "clapnq", **DEFAULTS, "limit": 100},
     "default-clapnq-all": {"dataset": "clapnq", "methods": ["faithchain"], "limit": 388},
-    "default-nq": {"dataset": "nq", "models": SMOL[2], **DEFAULTS, "limit": 0, "memorised": 40},
-    "default-re-docred": {
-        "dataset": "re-docred",
-        "models": SMOL[2],
-        "methods": ["base", PAPER, "faithchain"],
-        "limit": 0,
-        "memorised": 50,
-    },
+    "default-nq": {"dataset": "nq", **DEFAULTS, "limit": 60},
     "wordings": {
         "dataset": "nq-control",
         "split": "dev",

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from faithchain.adapters.chain import AbstainingQAChain as AbstainingQAChain
+    from faithchain.adapters.checker import AnswerChecker as AnswerChecker
     from faithchain.adapters.drop_ins import (
         create_faithful_documents_chain as create_faithful_documents_chain,
     )
@@ -13,6 +14,7 @@ if TYPE_CHECKING:
     )
     from faithchain.adapters.middleware import FaithfulnessMiddleware as FaithfulnessMiddleware
     from faithchain.core.answer import Answer as Answer
+    from faithchain.core.answer import Claim as Claim
     from faithchain.core.answer import Evidence as Evidence
     from faithchain.core.errors import AbstainedError as AbstainedError
     from faithchain.core.errors import FaithchainError as FaithchainError
@@ -29,14 +31,16 @@ if TYPE_CHECKING:
     from faithchain.judging.calibration import Calibration as Calibration
     from faithchain.prompts.template import OpinionPromptTemplate as OpinionPromptTemplate
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 
 # Each name is imported on first use, so that nobody pays for LangGraph, Chroma or torch unasked.
 _MODULES = {
     "AbstainedError": "core.errors",
     "AbstainingQAChain": "adapters.chain",
     "Answer": "core.answer",
+    "AnswerChecker": "adapters.checker",
     "Calibration": "judging.calibration",
+    "Claim": "core.answer",
     "CounterfactualExampleSelector": "demonstrations.selector",
     "Evidence": "core.answer",
     "FaithchainError": "core.errors",

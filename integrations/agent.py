@@ -27,7 +27,7 @@ def search_first(state: AgentState[Any], runtime: Any) -> dict[str, Any]:
 agent = create_agent(
     init_chat_model(sys.argv[1], temperature=0),
     [search],
-    middleware=[search_first, FaithfulnessMiddleware(tools=[search])],
+    middleware=[search_first, FaithfulnessMiddleware(tools=[search], judge="local")],
 )
 
 for question in (ANSWERABLE, UNANSWERABLE):

@@ -10,7 +10,7 @@ from integrations.shared import ANSWERABLE, sample_retriever
 
 llm = init_chat_model(sys.argv[1], temperature=0)
 retrieve = RunnableParallel(context=sample_retriever(), question=RunnablePassthrough[str]())
-chain = retrieve | create_faithful_documents_chain(llm, on_abstain=llm)
+chain = retrieve | create_faithful_documents_chain(llm, judge="local", on_abstain=llm)
 
 for question in (ANSWERABLE, "What is the capital of France?"):
     for piece in chain.stream(question):

@@ -13,7 +13,9 @@ llm = init_chat_model(sys.argv[1], temperature=0)
 retriever = sample_retriever()
 
 before = create_retrieval_chain(retriever, create_stuff_documents_chain(llm, PROMPT))
-after = create_retrieval_chain(retriever, create_faithful_documents_chain(llm, PROMPT))
+# A capable model judges for itself. A small one needs the embedded judge.
+faithful = create_faithful_documents_chain(llm, PROMPT, judge="local")
+after = create_retrieval_chain(retriever, faithful)
 
 for question in (ANSWERABLE, UNANSWERABLE):
     print(question)

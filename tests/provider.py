@@ -1,6 +1,7 @@
 """A loopback stand-in for the hosted APIs, in the shapes that OpenAI and Anthropic document.
 
 Its "model" knows a few facts. It finds a question answerable when one of them is in the prompt.
+As a judge of sentences, it goes by the cues in `VERDICTS`.
 """
 
 import json
@@ -12,6 +13,13 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 FACTS = {"Bosco": "The show was headlined by Bosco, who sang a medley.", "Bergen": "It is Bergen."}
 MADE_UP = "It was Lady Gaga, as everyone knows."
+VERDICTS = {
+    "Gaga|--email": "unsupported, unsaid",
+    "Oslo": "unsupported, contradicted",
+    "n't know|not say|no specific mention": "no fact, declines",
+    "Hello|welcome|:$|[?]$": "no fact, other",
+    "It rained": "supported, aside",
+}
 
 
 class Provider(ThreadingHTTPServer):
@@ -25,7 +33,7 @@ class Provider(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.requests, self.faults = [], []
         self.latency, self.running, self.most_at_once = 0, 0, 0
-        self.answer, self.doubt = None, 0.05
+        self.answer, self.doubt, self.sureness = None, 0.05, 0.99
         self.lock = threading.Lock()
         threading.Thread(target=self.serve_forever, args=[0.01], daemon=True).start()
 
@@ -39,21 +47,38 @@ class Provider(ThreadingHTTPServer):
         """Return the text, the top tokens, and any tool call."""
         prompt, last = text_of(request), content(request["messages"][-1])
         results = [each for each in request["messages"] if each["role"] == "tool"]
-        if request.get("tools") and not results and "?" in last:
-            return "", {}, request["tools"][0]["function"]["name"]
+        if "Check each sentence" in last:
+            return json.dumps(verdicts(last)), {}, None
+        tools = [each["function"]["name"] for each in request.get("tools", [])]
+        if tools and not results and "?" in last and tools != ["Out"]:
+            return "", {}, tools[0]
         fact = next((name for name in FACTS if name in prompt.split("Choices:")[0]), None)
-        if "Reply Yes or No" in last:
-            odds = {"Yes": 0.6, " yes": 0.3, "No": self.doubt} if fact else {"No": 0.9, "Yes": 0.05}
-            return next(iter(odds)), odds, None
+        is_chat = re.search("^Question: (Hello|Thanks)", last, re.MULTILINE)
         if "word for word" in last:
             quote = fact and re.search(rf'[^.\n"]*{fact}[^.\n"]*', last)[0]
-            return (f"Yes\n{quote}" if fact else "No"), {}, None
+            return "Chat" if is_chat else f"Yes\n{quote}" if fact else "No", {}, None
+        if "Reply Yes, No or Chat" in last:
+            odds = {"Yes": 0.6, " yes": 0.3, "No": self.doubt} if fact else {"No": 0.9, "Yes": 0.05}
+            odds = {"Chat": 0.9, "No": 0.05} if is_chat else odds
+            return next(iter(odds)), odds, None
         if "letter only" in last:
             options = re.findall(r"^([A-Z])\. (.*)", last, re.MULTILINE)
             best = next((letter for letter, text in options if text == fact), options[-1][0])
             odds = {letter: 0.02 for letter, _ in options} | {best: 0.5, f"({best}": 0.3}
             return best, odds, None
-        return self.answer or FACTS.get(fact, MADE_UP), {}, None
+        return self.answer or FACTS.get(fact, MADE_UP), {}, "Out" if "Out" in tools else None
+
+
+def verdicts(prompt):
+    sources = dict(re.findall(r"^\[(\d+)\] (.*)", prompt, re.MULTILINE))
+    found = {}
+    for number, sentence in re.findall(r"^\((\d+)\) (.*)", prompt, re.MULTILINE):
+        cued = (verdict for cue, verdict in VERDICTS.items() if re.search(cue, sentence))
+        said = {*re.findall(r"\w{3,}", sentence)}
+        shared = {key: len(said & {*re.findall(r"\w+", text)}) for key, text in sources.items()}
+        cited = [int(max(shared, key=shared.get))] if shared else []
+        found[number] = {"sources": cited, "verdict": next(cued, "supported, answers")}
+    return found
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -86,17 +111,20 @@ class Handler(BaseHTTPRequestHandler):
     def as_openai(self, request, text, odds, tool, fault):
         message = {"role": "assistant", "content": text}
         if tool:
-            function = {"name": tool, "arguments": json.dumps({"query": "it"})}
+            function = {"name": tool, "arguments": text or json.dumps({"query": "it"})}
+            message["content"] = ""
             message["tool_calls"] = [
                 {"index": 0, "id": "c1", "type": "function", "function": function}
             ]
         top = [{"token": token, "logprob": math.log(p)} for token, p in odds.items()]
         top.append({"token": "Maybe", "logprob": -9999.0})
-        first = {"token": text, "logprob": -0.1, "top_logprobs": top}
+        logprob = math.log(self.server.sureness)
+        tokens = [text] if odds else words(text)
+        positions = [{"token": each, "logprob": logprob, "top_logprobs": top} for each in tokens]
         choice = {
             "index": 0,
             "message": message,
-            "logprobs": {"content": [first]} if request.get("logprobs") else None,
+            "logprobs": {"content": positions} if request.get("logprobs") else None,
             "finish_reason": "tool_calls" if tool else "stop",
         }
         tokens = len(text_of(request)) // 4

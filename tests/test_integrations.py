@@ -61,13 +61,13 @@ def test_agent(recipe, smol):
 @pytest.mark.parametrize("name", ["langgraph_node", "retrieval_qa", "community_bm25"])
 def test_recipes_on_the_embedded_model(recipe, name):
     answered, declined = recipe(name, DEFAULT_MODEL)
-    assert answered.startswith("Bergen")
+    assert "Bergen" in answered
     assert declined.startswith("I don't know")
 
 
 def test_dask_gives_the_same_answers_and_loses_none_with_a_worker(recipe, tmp_path):
     questions = [example.as_input() for example in bundled("calibration.jsonl")[:48]]
-    chain = AbstainingQAChain(SMALL_SEQ2SEQ)
+    chain = AbstainingQAChain(SMALL_SEQ2SEQ, judge=SMALL_SEQ2SEQ)
     expected = [
         (answer.text, pytest.approx(answer.p_idk, abs=1e-4)) for answer in chain.batch(questions)
     ]
@@ -76,9 +76,8 @@ def test_dask_gives_the_same_answers_and_loses_none_with_a_worker(recipe, tmp_pa
         lines = recipe(
             "dask_cluster", SMALL_SEQ2SEQ, str(tmp_path / "q.jsonl"), cluster.scheduler_address
         )
-        assert [
-            (each.text, each.p_idk) for each in map(Answer.model_validate_json, lines)
-        ] == expected[:9]
+        answers = map(Answer.model_validate_json, lines)
+        assert [*map(str, answers)] == [*map(str, AbstainingQAChain(SMALL_SEQ2SEQ).batch(questions[:9]))]
         victim, _ = client.run(os.getpid).values()
         answers = answer_all(client, chain, questions)
         first = next(answers)

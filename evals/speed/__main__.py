@@ -7,6 +7,7 @@ import typer
 MODULES = {
     "choices": "choices",
     "free_form": "free_form",
+    "checking": "free_form",
     "ollama": "servers",
     "batch": "servers",
     "selection": "selection",

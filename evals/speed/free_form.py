@@ -1,5 +1,6 @@
 """Free-form questions in process, against the stuff chain on `HuggingFacePipeline`."""
 
+import time
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
@@ -13,40 +14,49 @@ from langchain_huggingface import HuggingFacePipeline
 from evals.speed.questions import Asked, as_input, with_chunks
 from evals.speed.timing import race, seconds
 from faithchain import AbstainingQAChain
+from faithchain.core import steps
 from faithchain.demonstrations.examples import is_correct
 from faithchain.evaluation.methods import ORDINARY_PROMPT
-
-MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
-_SHORT_ANSWER = 8
+from faithchain.models import DEFAULT_MODEL
 
 
 def free_form(data_dir: Path | None) -> Iterator[str]:
     fp32, bf16 = (
-        HuggingFacePipeline.from_model_id(MODEL, "text-generation", model_kwargs={"dtype": dtype})
+        HuggingFacePipeline.from_model_id(
+            DEFAULT_MODEL, "text-generation", model_kwargs={"dtype": dtype}
+        )
         for dtype in (torch.float32, torch.bfloat16)
     )
     # The peer gets the dtype that is faster on this CPU.
     trial = as_input(with_chunks(data_dir, 2, 1)[0])
-    llm = min(fp32, bf16, key=lambda each: seconds(_stuff_chain(each, _SHORT_ANSWER).invoke, trial))
-    for size, count in [(4, 21), (16, 11)]:
+    llm = min(fp32, bf16, key=lambda each: seconds(_stuff_chain(each, 8).invoke, trial))
+    for size, count in [(4, 13), (16, 7)]:
         rounds = with_chunks(data_dir, size, count)
-        chains = AbstainingQAChain(MODEL), _stuff_chain(llm, 64)
+        chains = AbstainingQAChain(), _stuff_chain(llm, 128)
         right: tuple[list[bool], list[bool]] = [], []
         ours, peer = (partial(_ask, *pair) for pair in zip(chains, right, strict=True))
-        row = race(f"{size} chunks, {Path(MODEL).name}; the stuff chain", ours, peer, rounds)
+        row = race(f"{size} chunks, all defaults; the stuff chain", ours, peer, rounds)
         tally = f"{sum(right[0])} right against {sum(right[1])}, of {count}"
         yield f"{row} {tally}; peer in {llm.pipeline.model.dtype}"
-    # The peer's own weights, with nothing narrowed and nothing declined.
-    chain = AbstainingQAChain(llm, threshold=1)
-    chain.pipeline.writer.window.focus, chain.pipeline.writer.window.answer_tokens = (
-        None,
-        _SHORT_ANSWER,
-    )
-    yield race(
-        "4 chunks at equal dtype, passages and answer length; the same",
-        chain.invoke,
-        _stuff_chain(llm, _SHORT_ANSWER).invoke,
-        map(as_input, with_chunks(data_dir, 4, 6)),
+
+
+def checking(data_dir: Path | None) -> Iterator[str]:
+    """The time that the check adds to deciding and writing, over 4 chunks."""
+    pipeline = AbstainingQAChain(threshold=1).pipeline
+    times = []
+    for asked in with_chunks(data_dir, 4, 21):
+        start = time.perf_counter()
+        decision = steps.run(pipeline.decide(pipeline.template.parse_input(as_input(asked)), {}))
+        reply = steps.run(pipeline.write(decision, {}))
+        unchecked = time.perf_counter() - start
+        draft = pipeline.start_draft(decision, {}, has_narrator=True)
+        times.append((seconds(steps.run, pipeline.finish(decision, draft, reply, {})), unchecked))
+    checks, rest = (sum(column) for column in zip(*times[1:], strict=True))
+    added = [check / unchecked for check, unchecked in times[1:]]
+    yield (
+        f"| checking; deciding and writing | {checks / len(added) * 1000:,.0f} | "
+        f"{rest / len(added) * 1000:,.0f} | adds {checks / rest:.0%} ({min(added):.0%} to "
+        f"{max(added):.0%}) | {len(added)} |"
     )
 
 

@@ -1,5 +1,6 @@
 """What faithchain costs around the model: for each question, and on import."""
 
+from langchain_core.messages import BaseMessage
 import asyncio
 import subprocess
 import sys
@@ -17,9 +18,11 @@ from evals.speed.timing import race
 from faithchain import AbstainingQAChain
 from faithchain.evaluation.methods import ORDINARY_PROMPT
 
+SUPPORTED = '{"1": {"sources": [1], "verdict": "supported, answers"}}'
+
 
 class Agreeable(SimpleChatModel):
-    """An instant model, which says yes and quotes the text."""
+    """An instant model, which says yes, quotes the text, and finds its own reply supported."""
 
     quote: str
 
@@ -27,8 +30,10 @@ class Agreeable(SimpleChatModel):
     def _llm_type(self) -> str:
         return "agreeable"
 
-    def _call(self, *arguments: Any, **options: Any) -> str:
-        return f"Yes\n{self.quote}"
+    def _call(self, messages: list[BaseMessage], *arguments: Any, **options: Any) -> str:
+        if "Check each sentence" in (prompt := messages[-1].text):
+            return SUPPORTED
+        return f"Yes\n{self.quote}" if "word for word" in prompt else "It is so."
 
 
 async def _ainvoke_each(chain: Runnable[Any, Any], inputs: list[Any]) -> None:

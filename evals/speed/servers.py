@@ -1,5 +1,7 @@
-"""Through a server: the first token on Ollama, and batches to one with a fixed latency."""
+"""Through a server: the first sentence on Ollama, and batches to one with a fixed latency."""
 
+from faithchain.text.sentences import finished_sentences
+from evals.speed.overheads import SUPPORTED
 import asyncio
 import json
 import os
@@ -38,7 +40,7 @@ class _Prompts(BaseCallbackHandler):
 
 def ollama(data_dir: Path | None) -> Iterator[str]:
     """`OLLAMA_HOST` names the server, and `OLLAMA_MODEL` its copy of SmolLM2-360M."""
-    llm = ChatOllama(model=os.environ.get("OLLAMA_MODEL", "smollm2:360m"), num_predict=12)
+    llm = ChatOllama(model=os.environ.get("OLLAMA_MODEL", "smollm2:360m"))
     prompt = ChatPromptTemplate.from_template(ORDINARY_PROMPT)
     tokenizer = load_tokenizer(_TOKENIZER)
     rounds = [as_input(each) for each in with_chunks(data_dir, 4, 12)]
@@ -46,11 +48,12 @@ def ollama(data_dir: Path | None) -> Iterator[str]:
         "the chain": (AbstainingQAChain(llm, threshold=1), rounds[:6]),
         "an app's prompt": (create_faithful_documents_chain(llm, prompt, threshold=1), rounds[6:]),
     }
+    plain_chain = create_stuff_documents_chain(llm, prompt)
     for name, (chain, inputs) in chains.items():
         calls: tuple[list[list[str]], list[list[str]]] = [], []
-        pairs = zip((chain, create_stuff_documents_chain(llm, prompt)), calls, strict=True)
-        ours, peer = (partial(_first_token, *pair) for pair in pairs)
-        row = race(f"first token on Ollama, 4 chunks, {name}; the stuff chain", ours, peer, inputs)
+        pairs = zip((chain, plain_chain), calls, strict=True)
+        ours, peer = (partial(_first_sentence, *pair, pair[0] is chain) for pair in pairs)
+        row = race(f"first sentence on Ollama, 4 chunks, {name}; the stuff chain", ours, peer, inputs)
         sent, plain = (mean(len(tokenizer.encode("".join(each))) for each in c) for c in calls)
         shared = [os.path.commonprefix(each) for each in calls[0]]  # noqa: RUF071
         cacheable = mean(len(tokenizer.encode(each)) for each in shared)
@@ -60,9 +63,12 @@ def ollama(data_dir: Path | None) -> Iterator[str]:
         )
 
 
-def _first_token(chain: Any, calls: list[list[str]], values: dict[str, Any]) -> None:
+def _first_sentence(chain: Any, calls: list[list[str]], is_checked: bool, values: dict[str, Any]) -> None:
     prompts = _Prompts()
-    next(piece for piece in chain.stream(values, {"callbacks": [prompts]}) if str(piece))
+    text = ""
+    for piece in chain.stream(values, {"callbacks": [prompts]}):
+        if is_checked or finished_sentences(text := text + str(piece)):
+            break
     calls.append(prompts.sent)
 
 
@@ -73,11 +79,11 @@ class _SlowYes(BaseHTTPRequestHandler):
     wbufsize = -1  # one packet for each reply
 
     def do_POST(self) -> None:
-        self.rfile.read(int(self.headers["Content-Length"]))
+        is_check = b"Check each sentence" in self.rfile.read(int(self.headers["Content-Length"]))
         time.sleep(0.2)
         token = {"token": "Yes", "logprob": 0.0}
         choice = {
-            "message": {"role": "assistant", "content": "Yes"},
+            "message": {"role": "assistant", "content": SUPPORTED if is_check else "Yes"},
             "logprobs": {"content": [{**token, "top_logprobs": [token]}]},
             "finish_reason": "stop",
         }

@@ -52,7 +52,7 @@ class AgentCall:
     def on_start(self, prompt: list[BaseMessage]) -> None:
         self._prompt = prompt
         # Text that was shown cannot be taken back. The draft raises if the new reply lacks it.
-        self._is_superseded = bool(self.draft.text)
+        self._is_superseded = self.draft.is_answer
         if not self._is_superseded:
             self.draft = self._start_draft()
 

@@ -1,28 +1,18 @@
 """Read an agent's messages as a question with its context."""
 
-import re
+import json
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from langchain_core.documents import Document
-from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolMessage
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolCall, ToolMessage
 
-from faithchain.text.words import terms
+from faithchain.core.question import Passage
 
+_CALL = "tool_call"
+_CALL_CHARACTERS = 400
 _NOTED_QUESTION = "faithchain_question"
-_ASKS = re.compile(
-    r"[?？]|(?:^|[.,!] )\W*(?:(?:and|also|now|ok|please)\W+)*(?:wh(?:at|en|ere|ich|o|om|ose|y)|how"
-    r"|is|are|does|did|can|list|name|give|tell|describe|explain|summari[sz]e|compare"
-    r"|i (?:need|want|would like) to know)\b",
-    re.IGNORECASE,
-)
-_PLEASANTRIES = terms(
-    """thanks thank hello hi hey bye goodbye good morning evening afternoon day today great nice
-    cool awesome perfect ok okay please going doing up help helpful joke sure really well name
-    week weekend say again repeat rephrase translate shorter simpler simply briefly make put
-    english french german spanish chinese japanese gracias hola adiós tal estás 谢 你 好 再 见"""
-)
 
 
 @dataclass(frozen=True)
@@ -34,35 +24,46 @@ class AgentTurn:
 
 
 def read_turn(messages: Sequence[BaseMessage], tools: Collection[str] | None) -> AgentTurn | None:
-    """Return `None` for a turn that rests on no retrieval."""
+    """Return `None` as long as nothing has been retrieved.
+
+    The context is all that was retrieved, and what the other tools have reported in this turn.
+    """
     start, question = _find_question(messages)
-    if not question.strip():
-        return None
-    called = {
-        call["id"]: call["name"]
+    calls = {
+        call["id"]: call
         for message in messages
         if isinstance(message, AIMessage)
         for call in message.tool_calls
     }
-    results = {
-        index: message
-        for index, message in enumerate(messages)
-        if isinstance(message, ToolMessage)
-        and (tools is None or (message.name or called.get(message.tool_call_id)) in tools)
-    }
-    latest = [message for index, message in results.items() if index > start]
-    if not latest and not (results and _asks_for_facts(question)):
+    documents: dict[str, Document] = {}
+    latest, has_retrieved = [], False
+    for index, message in enumerate(messages):
+        if not isinstance(message, ToolMessage):
+            continue
+        call = calls.get(message.tool_call_id)
+        is_named = tools is not None and (message.name or (call and call["name"])) in tools
+        retrieves = is_named or tools is None
+        has_retrieved |= retrieves
+        latest += [message] * (retrieves and index > start)
+        if retrieves or index > start:
+            for each in _documents(message, None if is_named else call, retrieves=retrieves):
+                documents[f"{each.metadata.get(_CALL)}{each.page_content}"] = each
+    if not (has_retrieved and question.strip()):
         return None
-    found = [each for message in results.values() for each in _documents(message)]
-    unique = {document.page_content: document for document in found}
     failed = latest and all(message.status == "error" for message in latest)
     return AgentTurn(
-        {
-            "question": question,
-            "context": [*unique.values()],
-            "chat_history": messages[:start],
-        },
+        {"question": question, "context": [*documents.values()], "chat_history": messages[:start]},
         failure=latest[-1].text if failed else None,
+    )
+
+
+def lay_out(passages: Sequence[Passage]) -> str:
+    """A result such as "sent" means little without the call that it answers."""
+    return "\n\n".join(
+        f"{each.metadata[_CALL]} returned: {each.readable}"
+        if _CALL in each.metadata
+        else each.readable
+        for each in passages
     )
 
 
@@ -82,22 +83,18 @@ def _find_question(messages: Sequence[BaseMessage]) -> tuple[int, str]:
     return 0, noted
 
 
-def _asks_for_facts(text: str) -> bool:
-    words = terms(text)
-    if not words:  # "why?" asks for more; "how are you?" does not
-        return bool(_ASKS.search(text)) and "you" not in text.casefold()
-    return bool(_ASKS.search(text) and words - _PLEASANTRIES)
-
-
-def _documents(message: ToolMessage) -> list[Document]:
-    if message.status == "error":
+def _documents(message: ToolMessage, call: ToolCall | None, *, retrieves: bool) -> list[Document]:
+    if message.status == "error" and retrieves:
         return []
     artifact = message.artifact if isinstance(message.artifact, list | tuple) else []
-    documents = [document for each in artifact if (document := _as_document(each))]
-    if documents:
+    if documents := [document for each in artifact if (document := _as_document(each))]:
         return documents
-    text = "" if message.text.strip() in {"[]", "null"} else message.text
-    return [Document(text, metadata={"tool": message.name, "tool_call_id": message.tool_call_id})]
+    text = "" if message.text.strip() in {"[]", "null"} and retrieves else message.text
+    metadata = {"tool": message.name, "tool_call_id": message.tool_call_id}
+    if call:
+        arguments = json.dumps(call["args"], ensure_ascii=False, default=str)
+        metadata[_CALL] = f"{call['name']}({arguments[:_CALL_CHARACTERS]})"
+    return [Document(text, metadata=metadata)]
 
 
 def _as_document(item: Any) -> Document | None:

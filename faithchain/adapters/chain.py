@@ -1,7 +1,8 @@
 """The Runnable that answers from its context, or abstains."""
 
 import os
-from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -10,7 +11,8 @@ from langchain_core.prompts import BasePromptTemplate
 from langchain_core.runnables import Runnable, RunnableConfig
 from langchain_core.runnables.config import get_config_list
 
-from faithchain.answering.abstention import OnAbstain, check_policy
+from faithchain.answering.abstention import OnAbstain, check_policies
+from faithchain.answering.draft import OnUnsupported
 from faithchain.answering.pipeline import Pipeline
 from faithchain.core import steps
 from faithchain.core.answer import Answer
@@ -33,13 +35,14 @@ class AbstainingQAChain(Runnable[Mapping[str, Any], Answer]):
     """Answers a question from its context, even against the model's memory, or abstains.
 
     The input has `question` (or `input`), `context`, and optionally `choices` and `chat_history`.
-    `stream` yields the `Answer` as it grows, and its last item is what `invoke` returns.
+    `stream` yields the `Answer` as each sentence is checked. The last is what `invoke` returns.
 
     Args:
         llm: A LangChain model, "provider:model", or a Hugging Face id or folder to run in
             process. Without one, the embedded default runs.
-        judge: Decides whether the context answers. "local" for the embedded judge, or whatever
-            `llm` takes. Without one, `llm` judges for itself.
+        judge: Decides whether the context answers, and checks each sentence that is written.
+            "local" for the embedded judge, or whatever `llm` takes. Without one, a server judges
+            for itself, and a model in process gets the embedded judge.
         prompt: An `OpinionPromptTemplate`, or your app's own prompt for writing the answer.
         example_selector: Picks demonstrations for each question.
         threshold: Abstain when `p_idk` is above this. Without it, the calibration's applies.
@@ -47,6 +50,8 @@ class AbstainingQAChain(Runnable[Mapping[str, Any], Answer]):
         refusal: The wording of a refusal.
         on_abstain: "refuse", "raise" an `AbstainedError`, "record" the abstention but answer
             anyway, or a Runnable that answers instead.
+        on_unsupported: "withhold" a sentence that the context surely does not support, or only
+            "record" it in `Answer.claims`.
 
     Example:
         ```python
@@ -54,6 +59,8 @@ class AbstainingQAChain(Runnable[Mapping[str, Any], Answer]):
         answer = chain.invoke({"question": "Who sang?", "context": "Bosco sang."})
         ```
     """
+
+    _parse: Callable[[str], Any] | None = None
 
     def __init__(
         self,
@@ -66,8 +73,9 @@ class AbstainingQAChain(Runnable[Mapping[str, Any], Answer]):
         calibration: Calibration | str | os.PathLike[str] | None = None,
         refusal: str | None = None,
         on_abstain: OnAbstain = "refuse",
+        on_unsupported: OnUnsupported = "withhold",
     ) -> None:
-        check_policy(on_abstain)
+        check_policies(on_abstain, on_unsupported)
         template, app_prompt = _split_prompt(prompt, example_selector, refusal)
         writer = open_model(llm)
         judge_model = open_judge(judge, writer)
@@ -80,7 +88,12 @@ class AbstainingQAChain(Runnable[Mapping[str, Any], Answer]):
             )
         calibration = find_calibration(calibration, Target.of(judge_model, template))
         self.pipeline = Pipeline(
-            writer, Judge(judge_model, calibration, threshold), template, app_prompt, on_abstain
+            writer,
+            Judge(judge_model, calibration, threshold),
+            template,
+            app_prompt,
+            on_abstain,
+            on_unsupported,
         )
         self._llm = llm
         self._options: dict[str, Any] = {
@@ -91,10 +104,12 @@ class AbstainingQAChain(Runnable[Mapping[str, Any], Answer]):
             "calibration": calibration,
             "refusal": refusal,
             "on_abstain": on_abstain,
+            "on_unsupported": on_unsupported,
         }
 
     def _answer(self, values: Any, config: RunnableConfig, *, stream: bool) -> Steps[Answer]:
         pipeline = self._configured(config) if config.get("configurable") else self.pipeline
+        pipeline = replace(pipeline, parse=self._parse) if self._parse else pipeline
         return (yield from pipeline.answer(self._parse_input(values), config, stream=stream))
 
     def _parse_input(self, values: Any) -> Question:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import zip_longest
 from typing import Any
 
 from langchain_core.documents import Document
@@ -15,10 +16,11 @@ from langchain_core.runnables import Runnable, RunnableAssign, RunnableLambda, R
 
 from faithchain.adapters.chain import AbstainingQAChain
 from faithchain.adapters.outputs import ParseAnswer, SpreadAnswer
+from faithchain.core.parsing import parse_question
 from faithchain.core.question import Passage, Question
 from faithchain.models import ModelLike
+from faithchain.models.protocols import Server
 from faithchain.prompts.app import with_context_variable
-from faithchain.text.parsing import parse_question
 
 
 def create_faithful_documents_chain(
@@ -33,8 +35,9 @@ def create_faithful_documents_chain(
 ) -> Runnable[Mapping[str, Any], Any]:
     """`create_stuff_documents_chain`, but it follows the documents or says "I don't know".
 
-    It returns a string, or what `output_parser` makes of it. The full `Answer` goes to the
-    callbacks, as the custom event "faithchain_answer". `options` go to `AbstainingQAChain`.
+    It returns a string, what `output_parser` makes of it, or the model's structured output. The
+    full `Answer` goes to the callbacks, as the custom event "faithchain_answer", and a whole string
+    has it as `.answer`. `options` go to `AbstainingQAChain`.
 
     Example:
         ```python
@@ -46,7 +49,12 @@ def create_faithful_documents_chain(
     chain = _DocumentsChain(llm, prompt=prompt, **options)
     chain.variable = document_variable_name
     chain.lay_out = partial(_format_documents, document_prompt, document_separator)
-    return (chain | ParseAnswer(output_parser)).with_config(run_name="faithful_documents_chain")
+    chain._parse = output_parser.parse if output_parser else None
+    writer = chain.pipeline.writer
+    output = ParseAnswer(
+        output_parser, is_structured=isinstance(writer, Server) and writer.is_structured
+    )
+    return (chain | output).with_config(run_name="faithful_documents_chain")
 
 
 def create_faithful_retrieval_chain(
@@ -59,9 +67,9 @@ def create_faithful_retrieval_chain(
 
     It returns the input with `context`, `answer` (a string) and the other fields of `Answer`.
     """
-    search = (
-        RunnableLambda(_query) | retriever if isinstance(retriever, BaseRetriever) else retriever
-    )
+    search: Runnable[Any, Any] = retriever
+    if isinstance(retriever, BaseRetriever):
+        search = RunnableLambda(_queries) | retriever.map() | RunnableLambda(_interleaved)
     # `RunnablePassthrough.assign` builds the same, but its result does not pickle.
     chain = (
         RunnableAssign(RunnableParallel(context=search.with_config(run_name="retrieve_documents")))
@@ -114,5 +122,11 @@ def _format_documents(
     )
 
 
-def _query(values: dict[str, Any]) -> str:
-    return parse_question({**values, "context": []}).query
+def _queries(values: dict[str, Any]) -> list[str]:
+    return parse_question({**values, "context": []}).queries
+
+
+def _interleaved(results: list[list[Document]]) -> list[Document]:
+    first, *others = results
+    others = [[each for each in found if each not in first] for found in others]
+    return [each for rank in zip_longest(first, *others) for each in rank if each is not None]

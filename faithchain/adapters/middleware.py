@@ -1,5 +1,6 @@
 """Middleware that has an agent answer from what its tools retrieved, or abstain."""
 
+import json
 import logging
 import os
 from collections.abc import Awaitable, Callable, Sequence
@@ -8,21 +9,25 @@ from typing import Any
 
 from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResponse
 from langchain_core.language_models import BaseChatModel
-from langchain_core.messages import AIMessage
+from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
 from langchain_core.runnables import RunnableConfig, ensure_config
 from langchain_core.tools import BaseTool
 
 from faithchain.adapters.agent_call import AgentCall
-from faithchain.adapters.agent_turn import AgentTurn, note_question, read_turn
+from faithchain.adapters.agent_turn import AgentTurn, lay_out, note_question, read_turn
 from faithchain.adapters.chain import AbstainingQAChain
-from faithchain.answering.abstention import OnAbstain, check_policy
+from faithchain.answering.abstention import OnAbstain, check_policies
+from faithchain.answering.draft import OnUnsupported
 from faithchain.answering.pipeline import Pipeline
 from faithchain.core import steps
-from faithchain.core.errors import FaithchainError, UsageError
+from faithchain.core.answer import Answer
+from faithchain.core.errors import AbstainedError, FaithchainError, UsageError
 from faithchain.core.steps import Steps
 from faithchain.core.streams import Relay
 from faithchain.judging.calibration import Calibration
 from faithchain.models import ModelLike
+from faithchain.models.protocols import Reply
+from faithchain.models.structured import structured_reply
 from faithchain.prompts.app import instruct
 
 METADATA_KEY = "faithchain"
@@ -38,7 +43,7 @@ class FaithfulnessMiddleware(AgentMiddleware[Any, Any]):
 
     Args:
         tools: The retrieval tools, or their names. By default every tool counts.
-        judge, threshold, calibration, refusal, on_abstain: As for `AbstainingQAChain`.
+        judge, threshold, calibration, refusal, on_abstain, on_unsupported: As for the chain.
 
     Example:
         ```python
@@ -55,8 +60,9 @@ class FaithfulnessMiddleware(AgentMiddleware[Any, Any]):
         calibration: Calibration | str | os.PathLike[str] | None = None,
         refusal: str | None = None,
         on_abstain: OnAbstain = "refuse",
+        on_unsupported: OnUnsupported = "withhold",
     ) -> None:
-        check_policy(on_abstain)
+        check_policies(on_abstain, on_unsupported)
         if isinstance(tools, str):
             raise UsageError(f"'tools' is a list of tools or names. Write [{tools!r}].")
         self._retrieval_tools = None if tools is None else {_name(tool) for tool in tools}
@@ -66,6 +72,7 @@ class FaithfulnessMiddleware(AgentMiddleware[Any, Any]):
             "calibration": calibration,
             "refusal": refusal,
             "on_abstain": on_abstain,
+            "on_unsupported": on_unsupported,
         }
         self._last: tuple[BaseChatModel, Pipeline] | None = None
 
@@ -84,7 +91,7 @@ class FaithfulnessMiddleware(AgentMiddleware[Any, Any]):
     def _respond(self, request: ModelRequest[Any], handler: Any) -> Steps[ModelResponse[Any]]:
         response: ModelResponse[Any]
         turn = read_turn(request.messages, self._retrieval_tools)
-        if turn and request.response_format is None:
+        if turn:
             response = yield from self._answer(turn, request, handler, ensure_config())
         else:
             self._check_tool_names(request)
@@ -99,37 +106,50 @@ class FaithfulnessMiddleware(AgentMiddleware[Any, Any]):
         self, turn: AgentTurn, request: ModelRequest[Any], handler: Any, config: RunnableConfig
     ) -> Steps[ModelResponse[Any]]:
         pipeline = self._pipeline(request.model)
-        decision = yield from pipeline.decide(pipeline.template.parse_input(turn.values), config)
-        system = instruct(request.system_message)
+        question = replace(pipeline.template.parse_input(turn.values), lay_out=lay_out)
+        decision = yield from pipeline.decide(question, config)
+        if not decision.inputs.is_social:
+            request = request.override(system_message=instruct(request.system_message))
         # A server may cut a conversation that outgrew its window, so the pipeline writes then.
-        overflows = (
-            decision.narrowed
-            and pipeline.writer.window.room_beside([system, *request.messages]) < 0
-        )
+        overflows = decision.narrowed and _overflows(request, pipeline)
+        if not overflows:
+            decision = replace(decision, passages=question.passages, is_partial=False)
         relay = Relay(config)
+        is_live = relay.is_watched and not (
+            decision.declines or overflows or request.response_format
+        )
         call = AgentCall(
             lambda: pipeline.start_draft(decision, config, has_narrator=overflows),
-            relay if relay.is_watched and not (decision.declines or overflows) else None,
+            relay if is_live else None,
         )
-        response = yield from call.run(handler, request.override(system_message=system), config)
+        response = yield from call.run(handler, request, config)
         message = response.result[0]
         assert isinstance(message, AIMessage)
         if _calls_tools(response):
-            text = str(message.text)
+            if message.text.strip():
+                yield from call.draft.close(Reply(message.text))
+            message = _with_text(message, call.draft.text)
         else:
             if decision.declines and turn.failure is not None:
                 raise FaithchainError(
                     f"The retrieval tool failed, so there is no answer: {turn.failure}"
                 )
-            reply = None
-            if pipeline.needs_reply(decision) and overflows:
+            structured = response.structured_response
+            if not pipeline.needs_reply(decision):
+                reply = None
+            elif structured is not None:
+                reply = structured_reply(structured)
+            elif overflows:
                 reply = yield from pipeline.write(decision, config)
-            elif pipeline.needs_reply(decision):
+            else:
                 reply = call.read_reply(pipeline.writer, message)
-            answer = yield from pipeline.finish(call.draft, reply, config)
-            message.response_metadata[METADATA_KEY] = {"checked": True, **answer.model_dump()}
-            text = answer.text
-        message = _with_text(message, text)
+            answer = yield from pipeline.finish(decision, call.draft, reply, config)
+            fields = answer.model_dump(exclude={"parsed"})
+            message.response_metadata[METADATA_KEY] = {"checked": True, **fields}
+            if structured is None:
+                message = _with_text(message, answer.text)
+            else:
+                message, response = _with_structure(message, response, answer)
         if relay.is_watched:
             message.id = relay.message_id
             yield from relay.close(message)
@@ -157,6 +177,33 @@ def _calls_tools(response: ModelResponse[Any]) -> bool:
     message = response.result[0]
     calls = isinstance(message, AIMessage) and (message.tool_calls or message.invalid_tool_calls)
     return bool(calls) and response.structured_response is None
+
+
+def _overflows(request: ModelRequest[Any], pipeline: Pipeline) -> bool:
+    messages: list[BaseMessage] = [*filter(None, [request.system_message]), *request.messages]
+    return request.response_format is None and pipeline.writer.window.room_beside(messages) < 0
+
+
+def _with_structure(
+    message: AIMessage, response: ModelResponse[Any], answer: Answer
+) -> tuple[AIMessage, ModelResponse[Any]]:
+    """Put the checked object in each place that had the unchecked one."""
+    if answer.parsed is None:  # the app's type cannot hold a refusal
+        raise AbstainedError(answer)
+    unchecked, receipts = str(response.structured_response), response.result[1:]
+    if not receipts:
+        return _with_text(message, answer.text), replace(
+            response, structured_response=answer.parsed
+        )
+    (receipt,) = receipts
+    assert isinstance(receipt, ToolMessage)
+    receipt.content = receipt.text.replace(unchecked, str(answer.parsed))
+    calls = [
+        {**call, "args": json.loads(answer.text)} if call["id"] == receipt.tool_call_id else call
+        for call in message.tool_calls
+    ]
+    message = message.model_copy(update={"content": "", "tool_calls": calls})
+    return message, replace(response, structured_response=answer.parsed)
 
 
 def _with_text(message: AIMessage, text: str) -> AIMessage:

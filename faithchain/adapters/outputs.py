@@ -1,4 +1,4 @@
-"""Turn the chain's growing `Answer` into what an app expects: text, token by token."""
+"""Turn the chain's growing `Answer` into what an app expects: text, or a type of its own."""
 
 from collections.abc import AsyncIterator, Iterator
 from itertools import chain
@@ -9,6 +9,7 @@ from langchain_core.runnables import Runnable, RunnableConfig
 from langchain_core.runnables.utils import AddableDict
 
 from faithchain.core.answer import Answer
+from faithchain.core.errors import AbstainedError
 
 
 class _NewText:
@@ -21,25 +22,41 @@ class _NewText:
         return answer.text[said:]
 
 
-class ParseAnswer(Runnable[Answer, Any]):
-    """Passes the answer's text to the app's parser. A refusal that it cannot parse stays text."""
+class AnswerText(str):
+    """An answer's text, with the `Answer` and its citations as `.answer`."""
 
-    def __init__(self, parser: BaseOutputParser[Any] | None) -> None:
+    answer: Answer
+
+
+class ParseAnswer(Runnable[Answer, Any]):
+    """Passes the answer's text to the app's parser. A type that cannot hold a refusal raises."""
+
+    def __init__(self, parser: BaseOutputParser[Any] | None, *, is_structured: bool) -> None:
         self._parser = parser or StrOutputParser()
+        self._is_structured = is_structured
 
     def invoke(self, input: Answer, config: RunnableConfig | None = None, **kwargs: Any) -> Any:
+        if input.parsed is not None:
+            return input.parsed
+        if input.abstained and self._is_structured:
+            raise AbstainedError(input)
         try:
-            return self._parser.invoke(input.text, config)
-        except ValueError:
+            output = self._parser.invoke(input.text, config)
+        except ValueError as error:
             if input.abstained:
-                return input.text
+                raise AbstainedError(input) from error
             raise
+        if isinstance(output, str):
+            output = AnswerText(output)
+            output.answer = input
+        return output
 
     def transform(
         self, input: Iterator[Answer], config: RunnableConfig | None = None, **kwargs: Any
     ) -> Iterator[Any]:
-        if (first := next(input)).abstained:
-            yield from (self.invoke(answer, config) for answer in chain([first], input))
+        if _comes_whole(first := next(input)):
+            next(input, None)  # lets the chain close its run
+            yield self.invoke(first, config)
         else:
             pieces = filter(None, map(_NewText(), chain([first], input)))
             yield from self._parser.transform(pieces, config)
@@ -55,12 +72,16 @@ class ParseAnswer(Runnable[Answer, Any]):
                 if piece := new_text(answer):
                     yield piece
 
-        if first.abstained:
-            await anext(input, None)  # lets the chain close its run
+        if _comes_whole(first):
+            await anext(input, None)
             yield await self.ainvoke(first, config)
         else:
             async for output in self._parser.atransform(pieces(), config):
                 yield output
+
+
+def _comes_whole(answer: Answer) -> bool:
+    return answer.abstained or answer.parsed is not None
 
 
 class SpreadAnswer(Runnable[dict[str, Any], dict[str, Any]]):

@@ -7,6 +7,7 @@ from langchain_core.callbacks import adispatch_custom_event, dispatch_custom_eve
 from langchain_core.messages import BaseMessage
 from langchain_core.runnables import Runnable, RunnableConfig
 
+from faithchain.answering.draft import OnUnsupported
 from faithchain.core import steps
 from faithchain.core.answer import Answer
 from faithchain.core.errors import AbstainedError, UsageError
@@ -22,7 +23,11 @@ ANSWER_EVENT = "faithchain_answer"
 FALLBACK_LABEL = "(Not from the documents) "
 
 
-def check_policy(policy: object) -> None:
+def check_policies(policy: object, on_unsupported: object) -> None:
+    if on_unsupported not in get_args(OnUnsupported):
+        raise UsageError(
+            f"'on_unsupported' must be one of {get_args(OnUnsupported)}. Got {on_unsupported!r}."
+        )
     if not isinstance(policy, Runnable) and policy not in get_args(Mode):
         raise UsageError(
             f"'on_abstain' must be a Runnable or one of {get_args(Mode)}. Got {policy!r}. "
@@ -32,28 +37,28 @@ def check_policy(policy: object) -> None:
 
 def handle_abstention(
     policy: OnAbstain,
-    refusal: Answer,
+    written: Answer,
+    refusal: str,
     question: Question,
     config: RunnableConfig,
-    written: str | None,
+    *,
+    has_answer: bool,
 ) -> Steps[Answer]:
-    """Return what stands in for the refusal. `written` is the reply that "record" lets through."""
+    """Return what stands in for the answer that was `written`, which "record" lets through."""
+    written = written.model_copy(update={"abstained": True, "evidence": []})
+    if policy == "record" and has_answer:
+        return written.model_copy(update={"fallback": True})
+    answer = written.model_copy(update={"text": refusal, "claims": [], "parsed": None})
     if policy == "raise":
-        yield from announce(refusal, config)
-        raise AbstainedError(refusal)
-    if policy == "record":
-        text = written
-    elif isinstance(policy, Runnable):
-        # Models and tools take the question itself; chains take the app's variables.
-        takes_text = unwrap(policy)[0].is_a("BaseLanguageModel", "BaseTool")
-        values = {**question.variables, "question": question.text, "input": question.text}
-        reply = yield from steps.invoke(
-            policy, question.text if takes_text else values, hidden(config)
-        )
-        text = FALLBACK_LABEL + _text_of(reply)
-    else:
-        text = None
-    return refusal.model_copy(update={"text": text, "fallback": True}) if text else refusal
+        yield from announce(answer, config)
+        raise AbstainedError(answer)
+    if not isinstance(policy, Runnable):
+        return answer
+    # Models and tools take the question itself; chains take the app's variables.
+    takes_text = unwrap(policy)[0].is_a("BaseLanguageModel", "BaseTool")
+    values = {**question.variables, "question": question.text, "input": question.text}
+    reply = yield from steps.invoke(policy, question.text if takes_text else values, hidden(config))
+    return answer.model_copy(update={"text": FALLBACK_LABEL + _text_of(reply), "fallback": True})
 
 
 def _text_of(reply: Any) -> str:

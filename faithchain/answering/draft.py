@@ -1,18 +1,21 @@
-"""Check an answer on its way out, holding back only what a check could still change."""
+"""A reply on its way to becoming an answer: split into sentences, checked, and put together."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from typing import Any, Literal
 
-from faithchain.core.answer import Evidence
+from faithchain.answering.fields import check_fields, is_json, may_be_json
+from faithchain.answering.layout import Checked, Layout
+from faithchain.core.answer import Claim
 from faithchain.core.errors import ModelReplyError
 from faithchain.core.steps import Steps
-from faithchain.judging.decision import Decision
-from faithchain.models.protocols import Reply
-from faithchain.prompts.input import PromptInput
-from faithchain.prompts.narrator import LEAD_IN, remove_narrator
-from faithchain.prompts.refusals import is_refusal, may_become_refusal
-from faithchain.text.quotes import MOST_QUOTES, find_support
+from faithchain.judging.support import SupportCheck, as_claim
+from faithchain.models.protocols import Reply, Support
 from faithchain.text.reasoning import strip_reasoning
-from faithchain.text.words import mentions, normalize, sentence_spans, terms
+from faithchain.text.sentences import Sentence, finished_sentences, split_sentences
+from faithchain.text.tables import as_statement
+
+OnUnsupported = Literal["withhold", "record"]
 
 
 def answer_in(reply: str) -> str:
@@ -22,83 +25,144 @@ def answer_in(reply: str) -> str:
 
 
 class Draft:
-    """A reply on its way to becoming an answer. `text` is the part that may be shown."""
+    """Takes a reply whole or piece by piece, with the same result.
 
-    def __init__(self, decision: Decision, *, has_narrator: bool) -> None:
-        self.decision = decision
+    Args:
+        withholds: Whether a sentence that is surely unsupported is kept out of the text.
+        tidy: Applied to each sentence before it is checked.
+        parse: The parser that a reply in JSON must still satisfy.
+
+    Attributes:
+        text: The sentences that are kept so far. It only grows.
+        claims: A `Claim` for each of them.
+        is_answer: Whether one of them answers the question, so that `text` may be shown.
+    """
+
+    def __init__(
+        self,
+        check: SupportCheck,
+        *,
+        withholds: bool,
+        tidy: Callable[[str], str] = str,
+        parse: Callable[[str], Any] | None = None,
+    ) -> None:
         self.text = ""
-        self.evidence: list[Evidence] = []
-        inputs = decision.inputs
-        self._filter = OutputFilter(inputs if has_narrator else replace(inputs, style="base"))
+        self.claims: list[Claim] = []
+        self.withheld: list[Claim] = []
+        self.parsed: Any = None
+        self.is_answer = False
+        self.is_cut = False
+        self._check = check
+        self._withholds = withholds
+        self._tidy = tidy
+        self._parse = parse
+        self._declines = False
+        self._layout = Layout()
+        self._pieces = ""
+        self._tried = 0  # the length of `_pieces` when they were last split
+        self._done = ""  # the start of the reply that has been checked
+        self._line = 0  # where in it splitting can start again
+        self._before = self._columns = ""
+
+    @property
+    def is_refusal(self) -> bool:
+        """Whether it has no answer, since the model declined or its answer was withheld."""
+        return not self.is_answer and (self._declines or bool(self.withheld) or not self.text)
 
     def add(self, piece: str) -> Steps[bool]:
-        """Take the next piece of the reply. Return whether `text` grew."""
-        yield from ()
-        released = self._filter.release(piece)
-        self.text = released or self.text
-        return bool(released)
+        """Take the next piece of the reply. Return whether there is more to show."""
+        self._pieces += piece
+        # Splitting a long code block again for every token would take quadratic time.
+        if (len(self._pieces) - self._tried) * 200 < len(self._pieces) - self._line:
+            return False
+        self._tried = len(self._pieces)
+        reply = strip_reasoning(self._pieces).lstrip()
+        if may_be_json(reply):
+            return False
+        shown = self.text if self.is_answer else ""
+        yield from self._take(reply, finished_sentences(reply[self._line :]))
+        return self.is_answer and self.text != shown
 
-    def close(self, reply: Reply) -> Steps[bool]:
-        """Take the whole reply. Return whether it holds an answer."""
-        yield from ()
-        decision = self.decision
-        self.text = decision.choice or self._filter.finish(reply.text) or ""
-        if self.text and decision.passages:
-            self.evidence = [*decision.quotes[:MOST_QUOTES]] or find_support(
-                self.text, decision.question.query, decision.passages
+    def close(self, reply: Reply) -> Steps[None]:
+        """Take the whole reply."""
+        text = answer_in(reply.text)
+        if not text.startswith(self._done):
+            raise ModelReplyError("The reply was replaced after its start had been streamed.")
+        self.is_cut = reply.is_cut
+        if reply.parse or is_json(text):
+            fields = yield from check_fields(
+                text, reply.parse or self._parse, self._check, self._is_withheld
             )
-        return bool(self.text)
+            self.text, self.claims = fields.text, fields.claims
+            for sentence, support, is_kept in fields.checked:
+                self._note(sentence, support, is_kept=is_kept)
+            self.parsed = reply.parse(self.text) if reply.parse else None
+            return
+        sentences = [*split_sentences(text[self._line :])]
+        yield from self._take(text, sentences[:-1] if reply.is_cut else sentences)
+        if reply.is_cut and (not self._done or may_be_json(text)):
+            raise ModelReplyError(
+                "The model reached its limit on output tokens before it finished a sentence. "
+                "Raise the limit."
+            )
+        if reply.is_cut:
+            self._layout.drop(Checked("", Support("no fact")))
+        self._layout.close()
+        self.text, self.claims = self._layout.text, self._layout.claims
 
+    def close_with_choice(self, choice: str) -> Steps[None]:
+        """The judge has already let it through, so it is cited or marked, and never withheld."""
+        (support,) = yield from self._check.score("", [choice])
+        self.text, self.claims, self.is_answer = choice, [as_claim(choice, support, 0)], True
 
-class OutputFilter:
-    """Keeps the narrator, a demonstration's fact and a late refusal from reaching the caller."""
+    def add_note(self, note: str) -> None:
+        """End a prose answer with words of our own."""
+        if not is_json(self.text):
+            self.claims = [*self.claims, as_claim(note, Support("no fact"), len(self.text) + 2)]
+            self.text += f"\n\n{note}"
 
-    def __init__(self, inputs: PromptInput) -> None:
-        self._inputs = inputs
-        self._narrator = inputs.narrator if inputs.has_narrator else None
-        own = f"{inputs.item.context}\n{inputs.item.question}"
-        self._false_facts = [
-            shown.answer
-            for shown in inputs.demonstrations
-            if normalize(shown.answer) not in {"yes", "no", normalize(inputs.refusal)}
-            and not mentions(own, shown.answer)
-        ]
-        self._reply = ""
-        self._released = 0
+    def _take(self, reply: str, sentences: Sequence[Sentence]) -> Steps[None]:
+        """Check the sentences that are new. Their offsets count from `_line`."""
+        line, new, statements = self._line, [], []
+        for each in sentences:
+            done, end = len(self._done), line + each.end
+            if end <= done:
+                continue
+            start = max(line + each.start, end - len(reply[done:end].lstrip()))
+            marker = each.marker if start - len(each.marker) >= done else ""
+            text = reply[start:end] if each.form == "code" else self._tidy(reply[start:end])
+            space = reply[done : start - len(marker)]
+            new.append(Checked(text, Support("no fact"), each.form, space, marker))
+            statements.append(self._statement(new[-1]))
+            self._done = reply[:end]
+            if "\n" in space:
+                self._line = start - len(marker)
+        supports = yield from self._check.score(self._before, statements)
+        for sentence, statement, support in zip(new, statements, supports, strict=True):
+            is_kept = bool(sentence.text) and not self._is_withheld(support)
+            (self._layout.keep if is_kept else self._layout.drop)(
+                replace(sentence, support=support)
+            )
+            # A lead-in is no answer, though it restates the question: its list may yet be withheld.
+            support = replace(support, answers=False) if sentence.is_lead_in else support
+            self._note(sentence.text, support, is_kept=is_kept)
+            self._before = statement or self._before
+        self.text, self.claims = self._layout.text, self._layout.claims
 
-    def release(self, piece: str) -> str | None:
-        """Take the next piece of the reply. Return the answer so far, if more of it is now safe."""
-        self._reply += piece
-        reply = strip_reasoning(self._reply).lstrip()
-        if "<think>".startswith(reply):
-            return None
-        if self._false_facts or (self._narrator and self._narrator in reply):
-            return None
-        if not self._released and may_become_refusal(reply, self._inputs.refusal):
-            return None
-        held = LEAD_IN + len(self._narrator) if self._narrator else 0
-        safe = reply[: max(len(reply) - held, 0)].rstrip()
-        if len(safe) <= self._released:
-            return None
-        self._released = len(safe)
-        return safe
+    def _statement(self, sentence: Checked) -> str:
+        """What a sentence says. A table's header says nothing until a row follows it."""
+        if sentence.form == "table_header":
+            self._columns = sentence.text.partition("\n")[0]
+            return ""
+        return (
+            as_statement(self._columns, sentence.text) if sentence.form == "row" else sentence.text
+        )
 
-    def finish(self, reply: str) -> str | None:
-        """Return the whole answer, or `None` if the reply holds no answer from the context."""
-        answer = answer_in(reply)
-        if self._narrator:
-            answer = remove_narrator(answer, self._narrator).strip()
-            if self._narrator in reply and normalize(answer) in {"", "author"}:
-                return None
-        if is_refusal(answer, self._inputs.refusal) and not self._goes_on_to_answer(answer):
-            return None
-        return None if any(mentions(answer, fact) for fact in self._false_facts) else answer
+    def _is_withheld(self, support: Support) -> bool:
+        return self._withholds and support.is_unsupported and support.is_sure
 
-    def _goes_on_to_answer(self, reply: str) -> bool:
-        """Whether a later sentence is news from the context, which makes this a partial answer.
-
-        One that only describes the text has words of its own, such as "mentions".
-        """
-        asked, found = terms(self._inputs.item.question), terms(self._inputs.item.context)
-        _, *later = (terms(reply[start:end]) for start, end in sentence_spans(reply))
-        return any(words - asked and words <= found | asked for words in later)
+    def _note(self, sentence: str, support: Support, *, is_kept: bool) -> None:
+        if sentence and not is_kept:
+            self.withheld.append(as_claim(sentence, support))
+        self._declines |= support.verdict == "declines"
+        self.is_answer |= support.answers or (support.is_unsupported and not self._withholds)

@@ -4,7 +4,7 @@
 these two. Only the step between them differs: in an agent, the agent's own model call writes.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -13,7 +13,8 @@ from langchain_core.prompts import BasePromptTemplate
 from langchain_core.runnables import RunnableConfig
 
 from faithchain.answering.abstention import OnAbstain, announce, handle_abstention
-from faithchain.answering.draft import Draft
+from faithchain.answering.draft import Draft, OnUnsupported
+from faithchain.answering.narrowing import part_to_write_from, parts_to_read
 from faithchain.core.answer import Answer
 from faithchain.core.errors import UsageError
 from faithchain.core.question import Question
@@ -21,12 +22,13 @@ from faithchain.core.steps import Steps
 from faithchain.core.streams import Relay, hidden
 from faithchain.judging.answerability import Judge
 from faithchain.judging.decision import Decision
-from faithchain.judging.narrowing import parts_to_read, widen
-from faithchain.models.protocols import LanguageModel, Model, OnPiece, Reply
+from faithchain.judging.support import SupportCheck
+from faithchain.models.protocols import LanguageModel, LatinReader, Model, OnPiece, Reply, Server
 from faithchain.prompts import app
 from faithchain.prompts.choices import in_fixed_order
 from faithchain.prompts.input import Prompt, PromptInput
-from faithchain.prompts.refusals import refusal_for
+from faithchain.prompts.narrator import narrator_remover
+from faithchain.prompts.phrases import part_read_note, refusal_for
 from faithchain.prompts.template import Demonstration, OpinionPromptTemplate
 
 _LEAST_CONTEXT_TOKENS = 64
@@ -34,13 +36,19 @@ _LEAST_CONTEXT_TOKENS = 64
 
 @dataclass(frozen=True, slots=True)
 class Pipeline:
-    """A writer, a judge and the app's settings."""
+    """A writer, a judge and the app's settings.
+
+    Attributes:
+        parse: The app's output parser. Text is not withheld from a field that it needs.
+    """
 
     writer: LanguageModel
     judge: Judge
     template: OpinionPromptTemplate
     app_prompt: BasePromptTemplate[Any] | None = None
     on_abstain: OnAbstain = "refuse"
+    on_unsupported: OnUnsupported = "withhold"
+    parse: Callable[[str], Any] | None = None
 
     def answer(self, question: Question, config: RunnableConfig, *, stream: bool) -> Steps[Answer]:
         """Run the whole path. With `stream`, also put out the `Answer` as it grows."""
@@ -52,13 +60,13 @@ class Pipeline:
             if (yield from draft.add(piece)):
                 yield from relay.show(draft.text)
                 if stream:
-                    yield self._describe(draft)
+                    yield self._describe(decision, draft)
 
         reply = None
         if self.needs_reply(decision):
             is_watched = (stream or relay.is_watched) and not decision.declines
             reply = yield from self.write(decision, config, on_piece if is_watched else None)
-        answer = yield from self.finish(draft, reply, config)
+        answer = yield from self.finish(decision, draft, reply, config)
         if relay.is_watched:
             yield from relay.close(AIMessage(answer.text, id=relay.message_id))
         return answer
@@ -66,23 +74,23 @@ class Pipeline:
     def decide(self, question: Question, config: RunnableConfig) -> Steps[Decision]:
         """Have the judge say whether the passages answer, and pick what the writer will read."""
         if not question.passages:
-            return Decision(question, [], self.template.build_input(question, ""), declines=True)
+            return (yield from self._decide_without_context(question, config))
         if question.choices and not self.template.literal:
             question = replace(question, choices=in_fixed_order(question.choices))
         examples = yield from self.template.select_examples(question)
-        shown, budget = self._make_room(self.judge.model, question, examples)
-        decisions = []
-        for part in (yield from parts_to_read(question, self.judge.model, budget)):
-            inputs = self.template.build_input(question, question.lay_out(part), shown)
-            decision = yield from self.judge.decide(question, part, inputs, hidden(config))
-            decisions.append(decision)
-            # A threshold must not change which part is read, or its error bound would not hold.
-            if not ((decision.p_idk or 0) > 0.5 if decision.calibrated else decision.declines):
-                break
-        decision = min(decisions, key=lambda each: (each.declines, each.p_idk or 0))
-        if self.judge.model is self.writer:
+        judge = self.judge
+        decision = yield from self._ask(judge, question, examples, config)
+        is_unread = isinstance(judge.model, LatinReader) and not judge.model.reads(decision.inputs)
+        if is_unread and not decision.inputs.is_social:
+            judge = Judge(self.writer)
+            decision = yield from self._ask(judge, question, examples, config)
+        if not self.needs_reply(decision):
             return decision
-        return (yield from self._hand_to_writer(decision, examples, config))
+        decision = yield from self._fit_to_writer(decision, examples)
+        if question.choices and judge.model is not self.writer:
+            scores = yield from self.writer.score_choices(decision.inputs, hidden(config))
+            decision = decision.with_choice(scores)
+        return decision
 
     def needs_reply(self, decision: Decision) -> bool:
         return not decision.declines or self.on_abstain == "record"
@@ -99,40 +107,83 @@ class Pipeline:
         self, decision: Decision, config: RunnableConfig, *, has_narrator: bool
     ) -> Draft:
         """Make the draft that takes a reply. Only a reply to our own prompt has a narrator."""
-        return Draft(decision, has_narrator=has_narrator)
+        inputs = decision.inputs
+        check = SupportCheck(
+            self.judge.model, decision.question, decision.passages, hidden(config), inputs
+        )
+        # A trial under on_abstain="record" must not leave the app's user without a reply.
+        withholds = self.on_unsupported == "withhold" and self.on_abstain != "record"
+        tidy = narrator_remover(inputs) if has_narrator else str
+        return Draft(check, withholds=withholds, tidy=tidy, parse=self.parse)
 
-    def finish(self, draft: Draft, reply: Reply | None, config: RunnableConfig) -> Steps[Answer]:
+    def finish(
+        self, decision: Decision, draft: Draft, reply: Reply | None, config: RunnableConfig
+    ) -> Steps[Answer]:
         """Check the reply and make the `Answer`, or else do what the app chose for abstentions."""
-        decision = draft.decision
-        has_answer = reply is not None and (yield from draft.close(reply))
-        answer = self._describe(draft)
+        question = decision.question
+        if reply:
+            yield from (
+                draft.close_with_choice(reply.text) if decision.choice else draft.close(reply)
+            )
+        # A greeting needs no answer: whatever is left of the reply to it will do.
+        has_answer = bool(draft.text) if decision.inputs.is_social else not draft.is_refusal
+        if has_answer and decision.is_partial:
+            draft.add_note(part_read_note(question.text))
+        answer = self._describe(decision, draft)
         if decision.declines or not has_answer:
-            refusal = refusal_for(decision.question.text, self.template.refusal)
+            refusal = refusal_for(question.text, self.template.refusal)
             answer = yield from handle_abstention(
-                self.on_abstain,
-                answer.model_copy(update={"text": refusal, "abstained": True, "evidence": []}),
-                decision.question,
-                config,
-                draft.text if has_answer else None,
+                self.on_abstain, answer, refusal, question, config, has_answer=has_answer
             )
         yield from announce(answer, config)
         return answer
 
-    def _hand_to_writer(
-        self, decision: Decision, examples: Sequence[Demonstration], config: RunnableConfig
+    def _ask(
+        self,
+        judge: Judge,
+        question: Question,
+        examples: Sequence[Demonstration],
+        config: RunnableConfig,
     ) -> Steps[Decision]:
-        """The writer has a window of its own, and makes the choice where there are choices."""
-        if not self.needs_reply(decision):
+        """Have a judge read the parts of the context until one answers."""
+        shown, budget = self._make_room(judge.model, question, examples)
+        decisions = []
+        for part in (yield from parts_to_read(question, judge.model, budget)):
+            inputs = self.template.build_input(question, question.lay_out(part), shown)
+            decision = yield from judge.decide(Decision(question, part, inputs), hidden(config))
+            decisions.append(decision)
+            # A threshold must not change which part is read, or its error bound would not hold.
+            if not ((decision.p_idk or 0) > 0.5 if decision.calibrated else decision.declines):
+                break
+        return min(decisions, key=lambda each: (each.declines, each.p_idk or 0))
+
+    def _decide_without_context(
+        self, question: Question, config: RunnableConfig
+    ) -> Steps[Decision]:
+        """Only a greeting can get a reply. A server is not paid to find out if this is one."""
+        empty = Decision(question, [], self.template.build_input(question, ""), declines=True)
+        if question.choices or isinstance(self.judge.model, Server):
+            return empty
+        decision = yield from self._ask(self.judge, question, [], config)
+        return decision if decision.inputs.is_social else empty
+
+    def _fit_to_writer(
+        self, decision: Decision, examples: Sequence[Demonstration]
+    ) -> Steps[Decision]:
+        question, is_social = decision.question, decision.inputs.is_social
+        if self.judge.model is self.writer and not decision.narrowed and not self.app_prompt:
             return decision
-        question = decision.question
         shown, budget = self._make_room(self.writer, question, examples)
-        passages = yield from widen(question, decision.passages, self.writer, budget)
-        inputs = self.template.build_input(question, question.lay_out(passages), shown)
-        decision = replace(decision, passages=passages, inputs=inputs)
-        if question.choices:
-            scores = yield from self.writer.score_choices(inputs, hidden(config))
-            decision = decision.with_choice(scores)
-        return decision
+        part, is_partial = yield from part_to_write_from(
+            question, decision.passages, self.writer, budget
+        )
+        inputs = self.template.build_input(question, question.lay_out(part), shown)
+        return replace(
+            decision,
+            passages=part,
+            inputs=replace(inputs, is_social=is_social),
+            is_partial=is_partial and not (is_social or question.choices),
+        )
 
     def _make_room(
         self, model: Model, question: Question, examples: Sequence[Demonstration]
@@ -158,16 +209,20 @@ class Pipeline:
             return app.render(self.app_prompt, inputs, question.variables)
         return model.render(inputs)
 
-    def _describe(self, draft: Draft) -> Answer:
-        decision = draft.decision
+    def _describe(self, decision: Decision, draft: Draft) -> Answer:
+        cited = [evidence for claim in draft.claims for evidence in claim.evidence]
         return Answer(
             text=draft.text,
             abstained=False,
+            claims=draft.claims,
+            withheld=draft.withheld,
+            evidence=[*{(each.document, each.start): each for each in cited}.values()],
+            parsed=draft.parsed,
             p_idk=decision.p_idk,
             calibrated=decision.calibrated,
             choices=decision.choices,
-            evidence=draft.evidence,
             method=self.judge.model.method,
             option_mass=decision.option_mass,
             narrowed=decision.narrowed,
+            truncated=draft.is_cut,
         )

@@ -7,7 +7,7 @@ import sys
 
 import typer
 
-from faithchain.cli import ask, calibrate, evaluate, tools
+from faithchain.cli import ask, calibrate, check, evaluate, tools
 from faithchain.cli.output import plain
 from faithchain.core.errors import UsageError, describe
 
@@ -19,6 +19,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 app.command("ask")(ask.ask)
+app.command("check")(check.check)
 app.command("eval")(evaluate.evaluate)
 app.command("report")(evaluate.report)
 app.command("calibrate")(calibrate.calibrate)

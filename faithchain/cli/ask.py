@@ -25,9 +25,9 @@ def ask(
 ) -> None:
     """Answer a question from your files, or say "I don't know"."""
     from faithchain.adapters.chain import AbstainingQAChain
+    from faithchain.core.parsing import parse_question
     from faithchain.documents.ask import answer_from
     from faithchain.documents.index import retrieve
-    from faithchain.text.parsing import parse_question
 
     # Mistakes in the arguments are found before the indexing, which can take minutes.
     parse_question({"question": question, "context": "", "choices": choice})
@@ -42,13 +42,26 @@ def ask(
 
 
 def _for_people(answer: "Answer") -> str:
-    lines = [answer.text]
-    for each in answer.evidence:
+    numbers = {(each.document, each.start): n for n, each in enumerate(answer.evidence, 1)}
+    text = answer.text
+    for claim in reversed(answer.claims):
+        marks = "".join(f"[{numbers[each.document, each.start]}]" for each in claim.evidence)
+        if marks := marks or "[?]" * (claim.supported is False):
+            space = "\n" if claim.text.endswith("```") else " "
+            text = f"{text[: claim.end]}{space}{marks}{text[claim.end :]}"
+    lines = [text, ""]
+    for number, each in enumerate(answer.evidence, 1):
         source = Path(each.metadata["source"])
         place = source.relative_to(Path.cwd()) if source.is_relative_to(Path.cwd()) else source
         page = f", page {each.metadata['page']}" if "page" in each.metadata else ""
-        lines += [f'  "{each.quote}"', f"  {place}{page}"]
+        lines += [f'[{number}] "{each.quote}"', f"    {place}{page}"]
+    if any(claim.supported is False for claim in answer.claims):
+        lines.append("[?] The documents may not support this.")
+    if count := len(answer.withheld):
+        lines.append(f"Unsupported sentences withheld: {count}. --json lists them.")
+    if answer.truncated:
+        lines.append("The model ran out of tokens, so the answer is incomplete.")
     if answer.p_idk is not None:
         kind = "calibrated" if answer.calibrated else "uncalibrated"
         lines.append(f"P(the documents don't say) = {answer.p_idk:.2f}, {kind}")
-    return "\n".join(lines)
+    return "\n".join(lines).rstrip()

@@ -16,7 +16,8 @@ Model = Annotated[
 Judge = Annotated[
     str | None,
     Option(
-        help="The model that judges: local, or as for --model. Default: a server judges itself."
+        help="local, or as for --model. Default: a server judges itself, and any other model "
+        "gets the local judge."
     ),
 ]
 Embeddings = Annotated[

@@ -2,11 +2,15 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
 
 from rich import box
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
+
+if TYPE_CHECKING:
+    from faithchain.core.answer import Claim
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
@@ -18,6 +22,11 @@ def plain(text: str) -> str:
 
 def show(text: str) -> None:
     print(plain(text))
+
+
+def unsupported_line(claim: "Claim") -> str:
+    reason = "Contradicted by the documents" if claim.contradicted else "Not in the documents"
+    return f"{reason}: {' '.join(claim.text.split())}"
 
 
 def show_table(title: str, header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:

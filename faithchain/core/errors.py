@@ -38,7 +38,10 @@ class UnwritableError(ModelReplyError):
 
 
 class AbstainedError(FaithchainError):
-    """The documents do not answer the question. Raised only under `on_abstain="raise"`."""
+    """The documents do not answer the question.
+
+    Raised under `on_abstain="raise"`, and where the app expects a type that cannot hold a refusal.
+    """
 
     def __init__(self, answer: "Answer") -> None:
         super().__init__(answer)

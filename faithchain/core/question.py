@@ -1,15 +1,18 @@
-"""A chain's input, checked and put into one shape."""
+"""A question, its context and its conversation."""
 
 from collections.abc import Callable, Mapping, Sequence
+from copy import deepcopy
 from dataclasses import dataclass, field
 from typing import Any
+
+from faithchain.core.answer import Evidence
 
 
 @dataclass(frozen=True, slots=True)
 class Passage:
     """A document, or the stretch of one that starts at `offset`.
 
-    If that is inside a table, `header` has the table's top, which the text alone would lack.
+    `header` has what stands above the stretch and is needed to read it, such as a table's top.
     """
 
     text: str
@@ -22,9 +25,26 @@ class Passage:
     def readable(self) -> str:
         return f"{self.header}\n{self.text}" if self.header else self.text
 
+    def as_evidence(self) -> Evidence:
+        return Evidence(
+            quote=self.text,
+            start=self.offset,
+            end=self.offset + len(self.text),
+            document=self.document,
+            metadata=deepcopy(self.metadata),
+        )
+
 
 def join_passages(passages: Sequence[Passage]) -> str:
     return "\n\n".join(passage.readable for passage in passages)
+
+
+@dataclass(frozen=True, slots=True)
+class Exchange:
+    """What the user said earlier, and what the assistant replied."""
+
+    question: str
+    reply: str = ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,8 +52,7 @@ class Question:
     """A question with its context.
 
     Attributes:
-        earlier: The user's previous questions. The answers to them are no evidence, so they
-            are not here.
+        history: The last exchanges before the question. They explain it, and are never evidence.
         variables: The whole input, for an app's own prompt.
         lay_out: Writes passages as the text that the model reads.
     """
@@ -41,12 +60,17 @@ class Question:
     text: str
     passages: Sequence[Passage]
     choices: Sequence[str] = ()
-    earlier: Sequence[str] = ()
+    history: Sequence[Exchange] = ()
     variables: Mapping[str, Any] = field(default_factory=dict)
     lay_out: Callable[[Sequence[Passage]], str] = join_passages
-    subject: str = ""
 
     @property
-    def query(self) -> str:
-        """What to look for in the passages: a follow-up borrows its subject from before."""
-        return f"{self.subject} {self.text}".lstrip()
+    def queries(self) -> list[str]:
+        """What to search the passages for: the question alone, and as a follow-up.
+
+        Only a model could tell which of the two it is, so a search tries both.
+        """
+        if not self.history:
+            return [self.text]
+        earlier = " ".join(exchange.question for exchange in self.history[-2:])
+        return [self.text, f"{earlier} {self.text}"]

@@ -13,12 +13,12 @@ from langchain_core.example_selectors import BaseExampleSelector
 from faithchain.core import steps
 from faithchain.core.errors import UsageError
 from faithchain.core.files import digest
+from faithchain.core.parsing import parse_question
 from faithchain.core.question import join_passages
 from faithchain.core.steps import Steps
 from faithchain.demonstrations.examples import Examples, bundled, read_examples
 from faithchain.demonstrations.store import Pool, connect, only_pool
 from faithchain.embeddings import open_embeddings
-from faithchain.text.parsing import parse_question
 from faithchain.text.words import estimate_tokens, normalize
 
 if TYPE_CHECKING:

@@ -7,8 +7,8 @@ import numpy as np
 from langchain_core.documents import Document
 from langchain_core.embeddings import Embeddings
 
-from faithchain.core.question import Passage, Question
-from faithchain.judging.narrowing import by_shared_words
+from faithchain.text.ranking import best_first, word_scores
+from faithchain.text.words import terms
 
 _CANDIDATES = 100
 _RETRIEVED = 12
@@ -43,11 +43,7 @@ def _best(store: Any, question: str, ids: list[str]) -> list[Document]:
     found = store.get(ids)  # in the store's order, not in that of `ids`
     texts = dict(zip(found["ids"], found["documents"], strict=True))
     metadata = dict(zip(found["ids"], found["metadatas"], strict=True))
-    passages = [Passage(texts[name], rank, metadata[name]) for rank, name in enumerate(ids)]
-    by_words = by_shared_words(Question(question, passages), passages)
-    fused = {
-        each.document: 1 / (10 + each.document) + 1 / (10 + rank)
-        for rank, each in enumerate(by_words)
-    }
-    best = [passages[rank].metadata for rank in sorted(fused, key=lambda rank: -fused[rank])]
+    by_words = best_first(word_scores(terms(question), [terms(texts[name]) for name in ids]))
+    fused = {index: 1 / (10 + index) + 1 / (10 + rank) for rank, index in enumerate(by_words)}
+    best = [metadata[ids[index]] for index in sorted(fused, key=lambda index: -fused[index])]
     return [Document(each.pop("text"), metadata=each) for each in best[:_RETRIEVED]]

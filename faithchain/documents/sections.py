@@ -7,12 +7,12 @@ from langchain_core.documents import Document
 
 from faithchain.core.question import Passage
 from faithchain.text.chunks import CHUNK_TOKENS, split
-from faithchain.text.tables import RULE
+from faithchain.text.sentences import TABLE_RULE
 
 MARKDOWN_SUFFIXES = (".md", ".markdown", ".mdx")
 
 _HEADING_OR_CODE = re.compile(r"^```.*?^```|^(#{1,6}) +([^\n]{1,300})$", re.MULTILINE | re.DOTALL)
-_TABLE_RULE = re.compile(f"^(?=.*---){RULE}", re.MULTILINE)
+_TABLE_RULE = re.compile(f"^(?=.*---){TABLE_RULE}", re.MULTILINE)
 _MARKUP = re.compile(
     r"`(?P<code>[^`\n]+)`"
     r"|!?\[(?P<label>[^\[\]\n]*)\]\([^()\s]*\)"

@@ -12,6 +12,7 @@ from faithchain.adapters.chain import AbstainingQAChain
 from faithchain.answering.draft import answer_in
 from faithchain.core import steps
 from faithchain.core.errors import UsageError
+from faithchain.core.parsing import parse_question
 from faithchain.demonstrations.examples import Example
 from faithchain.evaluation.log import CLOSED_BOOK, Outcome
 from faithchain.evaluation.task import Task
@@ -25,9 +26,8 @@ from faithchain.prompts.input import (
     punctuate,
     with_refusal,
 )
-from faithchain.prompts.refusals import REFUSAL
+from faithchain.prompts.phrases import REFUSAL
 from faithchain.prompts.template import OpinionPromptTemplate
-from faithchain.text.parsing import parse_question
 
 ORDINARY, FAITHCHAIN = "ordinary", "faithchain"
 ORDINARY_PROMPT = (
@@ -36,8 +36,7 @@ ORDINARY_PROMPT = (
     "Context: {context}\n\nQuestion: {question}"
 )
 
-# Wider than `is_refusal`, which must never swallow an answer: a baseline gets the credit for
-# declining wherever in its reply it does so.
+# A baseline gets the credit for declining wherever in its reply it does so.
 _SAYS_IT_CANNOT = re.compile(
     r"\bi (?:do not|don['’]t) (?:know|have)\b|\bunanswerable\b|^\W*unknown\W*$"
     r"|\bi(?: am|['’]m) (?:unable|not able|not sure)|\bi can(?:not|['’]t) (?:answer|find|determine)"
@@ -46,6 +45,10 @@ _SAYS_IT_CANNOT = re.compile(
     r"|\b(?:no|not enough) information\b|\bnot (?:mentioned|specified|provided|stated) in the\b",
     re.IGNORECASE,
 )
+
+
+def says_it_cannot(reply: str) -> bool:
+    return bool(_SAYS_IT_CANNOT.search(reply))
 
 
 @dataclass(frozen=True)
@@ -135,7 +138,7 @@ class Methods:
             text = steps.run(self._model.write(prompt, config)).text.strip()
             # From a server, an empty reply is a failure. In process, it is the model's answer.
             text = text if self._model.method == "exact" else answer_in(text)
-            return Outcome(text=text, abstained=bool(_SAYS_IT_CANNOT.search(text)))
+            return Outcome(text=text, abstained=says_it_cannot(text))
         scores = steps.run(self._model.score_options(prompt, options, config))
         p_idk = (
             scores.probabilities[-1] if scores.probabilities and options[-1] == REFUSAL else None

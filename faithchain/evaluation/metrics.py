@@ -117,6 +117,12 @@ def wilson(hits: int, total: int) -> Estimate:
     return Estimate(value=100 * hits / total, low=100 * low, high=100 * high, n=total)
 
 
+def ratio(pairs: Sequence[tuple[float, float]]) -> Estimate:
+    """The sum of the first numbers over the sum of the second, with a bootstrap interval."""
+    counts = np.array(pairs, dtype=float)
+    return _interval(counts[:, 0].sum() / counts[:, 1].sum(), _resampled(counts), len(counts))
+
+
 def _counts(metric: Metric, records: Sequence[Record]) -> np.ndarray:
     return np.array([metric(record) for record in records], dtype=float).reshape(-1, 2)
 

@@ -143,8 +143,11 @@ class _Run:
             if self._task.kind != "abstention":
                 model.window.answer_tokens = _CLOSED_BOOK_TOKENS if capped else room
                 indexes = self._screen(methods.build(CLOSED_BOOK), indexes)
-            model.window.answer_tokens = _ANSWER_TOKENS if capped else room
+            # The chain drops a cut sentence, so it and its rival write as they do in an app.
+            in_full = {FAITHCHAIN, ORDINARY} if FAITHCHAIN in self._settings.methods else set()
             for name in self._settings.methods:
+                is_short = capped and name not in in_full
+                model.window.answer_tokens = _ANSWER_TOKENS if is_short else room
                 self._apply(methods.build(name), indexes)
         finally:
             model.window.answer_tokens = room

@@ -20,11 +20,11 @@ from faithchain.judging.calibration import (
     ErrorBound,
     Logistic,
     QuestionKind,
+    Signals,
     Target,
     Trade,
 )
 from faithchain.judging.decision import Decision
-from faithchain.judging.signals import DOUBTS, OPINIONS, SIGNALS, Signals
 
 _LEAST_OF_EACH = 5
 _FOLDS = 5
@@ -83,17 +83,17 @@ def with_calibration(
 
 
 def observe(pipeline: Pipeline, example: Example) -> Observation:
-    pipeline = replace(pipeline, on_abstain="record")
-    decision = steps.run(pipeline.decide(pipeline.template.parse_input(example.as_input()), {}))
-    assert decision.p_idk is not None
-    wanted = SIGNALS - (OPINIONS - {getattr(pipeline.judge.model, "opinion", None)})
-    found = steps.run(pipeline.judge.signals(decision.question, decision, {}, wanted))
-    signals = {name: found[name] for name in found if name in wanted}
+    question = pipeline.template.parse_input(example.as_input())
+    decision = steps.run(replace(pipeline, on_abstain="record").decide(question, {}))
+    if (p_idk := decision.p_idk) is None:
+        raise UsageError(f"The judge cannot read {example.question!r:.60}. Use one that can.")
+    if "verdict" not in decision.signals:
+        decision = steps.run(pipeline.judge.add_verdict(decision, {}))
     return Observation(
-        kind="choices" if example.choices else "free_form",
+        kind=decision.kind,
         answerable=bool(example.answers),
-        signals=signals,
-        p_idk=decision.p_idk,
+        signals=decision.signals,
+        p_idk=p_idk,
         declined=decision.declines,
         narrowed=decision.narrowed,
         wrong=_is_wrong(pipeline, decision, example) if example.answers else True,
@@ -146,15 +146,14 @@ def cross_validate(seen: Sequence[Observation]) -> list[float]:
 
 
 def _fit_logistic(seen: Sequence[Observation]) -> Logistic:
-    names = sorted(SIGNALS.intersection(*(each.signals for each in seen)))
+    names = sorted(seen[0].signals)
     table = np.array([[each.signals[name] for name in names] for each in seen])
     mean, spread = table.mean(axis=0), table.std(axis=0) + 1e-3
     scaled, labels = (table - mean) / spread, [not each.answerable for each in seen]
-    directions = np.array([1 if name in DOUBTS else -1 for name in names])
     model = LogisticRegression().fit(scaled, labels)
-    # A weight against common sense is a quirk of these examples, and would not carry over.
-    while (agreement := model.coef_[0] * directions).min() < -1e-9:
-        scaled[:, agreement.argmin()] = 0
+    # Every signal is a doubt. A negative weight is a quirk of these examples.
+    while model.coef_.min() < -1e-9:
+        scaled[:, model.coef_.argmin()] = 0
         model.fit(scaled, labels)
     weights = model.coef_[0] / spread
     return Logistic(

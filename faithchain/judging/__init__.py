@@ -1,1 +1,1 @@
-"""Whether the passages answer a question, and how sure that is."""
+"""Whether the passages answer a question, and whether they support each sentence of a reply."""

@@ -1,11 +1,13 @@
 """A calibration: logistic models from the signals to P(the context does not answer)."""
 
+import logging
 import math
 import os
+from collections.abc import Mapping
 from functools import cache
 from importlib.resources import files
 from pathlib import Path
-from typing import Literal, Self
+from typing import Literal, Self, TypeAlias
 
 from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, ValidationError
 
@@ -13,12 +15,17 @@ from faithchain.core.answer import ScoringMethod
 from faithchain.core.errors import UsageError
 from faithchain.core.files import digest, read_text, write_atomically
 from faithchain.core.question import Question
-from faithchain.judging.signals import Signals
+from faithchain.models import LOCAL_JUDGE
 from faithchain.models.protocols import Model
 from faithchain.prompts.input import prompt_text
 from faithchain.prompts.template import OpinionPromptTemplate
 
 QuestionKind = Literal["free_form", "choices"]
+# The judge's log-odds that the context does not answer: from its "verdict", and for a question
+# with choices from the refusal as an "option".
+Signals: TypeAlias = Mapping[str, float]
+
+logger = logging.getLogger("faithchain")
 
 
 class _Frozen(BaseModel):
@@ -84,7 +91,7 @@ class Target(_Frozen):
 class Calibration(_Frozen):
     """A fitted mapping to `p_idk`, and the threshold to use with it. It is stored as JSON."""
 
-    version: Literal[1] = 1
+    version: Literal[1, 2] = 2
     fitted_for: Target
     source: str
     models: dict[QuestionKind, Logistic]
@@ -112,21 +119,45 @@ class Calibration(_Frozen):
 def find_calibration(
     given: Calibration | str | os.PathLike[str] | None, target: Target
 ) -> Calibration | None:
-    """Return the given calibration, which must match, or else the shipped one that does."""
+    """Return the given calibration, which must match, or else the embedded judge's own."""
     if given is None:
-        return _shipped().get(target)
+        return _shipped() if target.model == LOCAL_JUDGE else None
     calibration = given if isinstance(given, Calibration) else Calibration.load(given)
+    if calibration.version == 1:
+        calibration = _from_version_1(calibration, target)
     for (name, fitted), (_, actual) in zip(calibration.fitted_for, target, strict=True):
         if fitted != actual:
             raise UsageError(
                 f"This calibration was fitted for the {name} {fitted!r}, but the chain has "
-                f"{actual!r}. Calibrate this chain, or leave the calibration out."
+                f"{actual!r}. Give that model as the judge, calibrate this chain, or "
+                "leave the calibration out."
             )
     return calibration
 
 
+def _from_version_1(calibration: Calibration, target: Target) -> Calibration:
+    """Version 1 had other prompts, and more signals. Its threshold keeps its meaning.
+
+    The embedded judge's own probability replaces the signals of a model in process. Otherwise the
+    shares of matching words are fixed at a half.
+    """
+    if calibration.bound:
+        logger.warning("This calibration's bound on errors predates the judge. Calibrate again.")
+    if calibration.fitted_for.method == "exact" and target.model == LOCAL_JUDGE:
+        fitted_for, models = target, _shipped().models
+    else:
+        fitted_for = calibration.fitted_for.model_copy(update={"prompt": target.prompt})
+        models = {kind: _without_words(model) for kind, model in calibration.models.items()}
+    return calibration.model_copy(update={"version": 2, "fitted_for": fitted_for, "models": models})
+
+
+def _without_words(model: Logistic) -> Logistic:
+    weights = dict(model.weights)
+    shift = (weights.pop("coverage", 0) + weights.pop("support", 0)) / 2
+    return Logistic(weights=weights, intercept=model.intercept + shift, examples=model.examples)
+
+
 @cache
-def _shipped() -> dict[Target, Calibration]:
-    folder = files("faithchain") / "data" / "calibrations"
-    calibrations = [Calibration.model_validate_json(file.read_bytes()) for file in folder.iterdir()]
-    return {calibration.fitted_for: calibration for calibration in calibrations}
+def _shipped() -> Calibration:
+    path = files("faithchain") / "data" / "calibration.json"
+    return Calibration.model_validate_json(path.read_bytes())

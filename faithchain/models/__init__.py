@@ -11,9 +11,9 @@ from faithchain.core.errors import UsageError
 from faithchain.models.hosted import providers
 from faithchain.models.hosted.logprobs import LogprobModel
 from faithchain.models.hosted.server import TextModel
-from faithchain.models.protocols import JudgeModel, LanguageModel
+from faithchain.models.protocols import JudgeModel, LanguageModel, Server
 
-DEFAULT_MODEL = "google/flan-t5-large"
+DEFAULT_MODEL = "ibm-granite/granite-4.0-350m"
 LOCAL_JUDGE = "local"
 
 T = TypeVar("T")
@@ -55,13 +55,16 @@ def open_model(llm: ModelLike, config: RunnableConfig | None = None) -> Language
     return TextModel(llm, models)
 
 
-def open_judge(
-    judge: ModelLike, writer: LanguageModel, config: RunnableConfig | None = None
-) -> JudgeModel:
-    """Open what `judge` takes. Without one, the writer judges for itself."""
-    if judge is None:
+def open_judge(judge: ModelLike, writer: LanguageModel | None = None) -> JudgeModel:
+    """Open what `judge` takes. Without one, a server judges for itself."""
+    if judge is None and isinstance(writer, Server):
         return writer
-    return open_model(DEFAULT_MODEL if judge == LOCAL_JUDGE else judge, config)
+    if judge is None or judge == LOCAL_JUDGE:
+        from faithchain.models.local.embedded.judge import embedded_judge
+
+        return embedded_judge()
+    is_the_writer = writer and writer.method == "exact" and judge == writer.name
+    return writer if writer and is_the_writer else open_model(judge)
 
 
 def init_provider(init: Callable[[str], T], name: str) -> T:

@@ -2,17 +2,23 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Protocol, Self, TypeAlias, runtime_checkable
+from typing import Any, Literal, Protocol, Self, TypeAlias, runtime_checkable
 
 from langchain_core.messages import BaseMessage
 from langchain_core.runnables import RunnableConfig
 
 from faithchain.core.answer import ScoringMethod
+from faithchain.core.question import Passage, Question
 from faithchain.core.steps import Steps
 from faithchain.prompts.input import Prompt, PromptInput, Request, prompt_text
+from faithchain.text.sources import Sources
 from faithchain.text.words import estimate_tokens
 
 OnPiece: TypeAlias = Callable[[str], Steps[None]]
+Verdict = Literal["supported", "contradicted", "unsaid", "declines", "no fact"]
+
+# A model is sure of a verdict to which it gives at least this probability.
+SURE = 0.9
 
 _FRAMING_TOKENS = 96  # a chat template's own tokens, and the longest of our requests
 
@@ -46,13 +52,11 @@ class Scores:
         best: The index of the option that it prefers.
         probabilities: One for each option, if the model gives any.
         mass: The share of the model's probability that went to the options.
-        quotes: The words of the context that it gave as its reason.
     """
 
     best: int
     probabilities: Sequence[float] | None = None
     mass: float | None = None
-    quotes: Sequence[str] = ()
 
     @classmethod
     def from_weights(cls, weights: Sequence[float], mass: float | None) -> Self:
@@ -62,9 +66,38 @@ class Scores:
 
 @dataclass(frozen=True, slots=True)
 class Reply:
-    """What a model wrote."""
+    """What a model wrote.
+
+    Attributes:
+        is_cut: Whether it stopped at its limit on output tokens.
+        parse: For structured output, which `text` has as JSON: makes the app's type from JSON.
+    """
 
     text: str
+    is_cut: bool = False
+    parse: Callable[[str], Any] | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Support:
+    """What a judge made of one sentence of a reply.
+
+    Attributes:
+        is_sure: Whether an unsupported sentence is so beyond doubt, and may be withheld.
+        answers: Whether a supported sentence answers the question, at least in part.
+        sources: The sentences of the context that support it.
+        probability: The calibrated probability of support, if the judge has one.
+    """
+
+    verdict: Verdict
+    is_sure: bool = False
+    answers: bool = False
+    sources: Sequence[Passage] = ()
+    probability: float | None = None
+
+    @property
+    def is_unsupported(self) -> bool:
+        return self.verdict in {"contradicted", "unsaid"}
 
 
 class Model(Protocol):
@@ -96,7 +129,19 @@ class Writer(Model, Protocol):
 
 class AnswerabilityScorer(Model, Protocol):
     def score_answerability(self, inputs: PromptInput, config: RunnableConfig) -> Steps[Scores]:
-        """Score Yes and No as replies to "does the context answer the question?"."""
+        """Score `chat.VERDICTS`: the context answers, the turn needs none, or it does not."""
+
+
+class SupportScorer(Model, Protocol):
+    def score_support(
+        self,
+        question: Question,
+        sources: Sources,
+        before: str,
+        sentences: Sequence[str],
+        config: RunnableConfig,
+    ) -> Steps[list[Support]]:
+        """Check the next sentences of a reply. `before` is the sentence that came before them."""
 
 
 class ChoiceScorer(Model, Protocol):
@@ -118,7 +163,7 @@ class OptionScorer(Model, Protocol):
     ) -> Steps[Scores]: ...
 
 
-class JudgeModel(AnswerabilityScorer, ChoiceScorer, Protocol):
+class JudgeModel(AnswerabilityScorer, ChoiceScorer, SupportScorer, Protocol):
     """The roles that `judge=` needs."""
 
 
@@ -133,14 +178,23 @@ class Reranker(Protocol):
 
 
 @runtime_checkable
+class LatinReader(Protocol):
+    """A judge that reads the Latin script alone."""
+
+    def reads(self, inputs: PromptInput) -> bool: ...
+
+
+@runtime_checkable
 class Server(Protocol):
     """A model behind a client.
 
     Attributes:
         configurable: Whether a call's config may pick another model.
+        is_structured: Whether it returns objects, as after `with_structured_output`.
     """
 
     configurable: bool
+    is_structured: bool
 
     def read_reply(self, prompt: Prompt, chunks: Sequence[BaseMessage]) -> Reply:
         """Join a reply's chunks. Raise if the server cut the prompt, or blocked the reply."""

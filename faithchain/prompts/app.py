@@ -12,7 +12,7 @@ from langchain_core.prompts import BasePromptTemplate
 
 from faithchain.core.errors import UsageError
 from faithchain.prompts.chat import FOLLOW_THE_DOCUMENTS
-from faithchain.prompts.input import Prompt, PromptInput, as_text, punctuate
+from faithchain.prompts.input import Prompt, PromptInput, as_text
 
 
 def render(
@@ -24,9 +24,11 @@ def render(
     values[context_variable(prompt)] = as_text(inputs.item.context)
     value = _format(prompt, values)
     shown = [
-        (f"{as_text(item.context)}\n\n{punctuate(item.question)}", as_text(item.answer))
+        (f"{as_text(item.context)}\n\n{as_text(item.question)}", as_text(item.answer))
         for item in inputs.demonstrations
     ]
+    if inputs.is_social:
+        return value.text if isinstance(value, StringPromptValue) else value.to_messages()
     if isinstance(value, StringPromptValue):
         return "\n\n".join([FOLLOW_THE_DOCUMENTS, *map("\n".join, shown), value.text])
     messages = value.to_messages()

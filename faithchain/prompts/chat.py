@@ -2,27 +2,40 @@
 
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage
 
-from faithchain.prompts.input import Item, PromptInput, Request, as_text, punctuate
+from faithchain.prompts.input import Item, PromptInput, Request, as_text, background, shortened
 from faithchain.prompts.paper import READING_INSTRUCTION
 
+_HOW_TO_ANSWER = (
+    "If they disagree, give each version. If they answer only in part, say what is missing. "
+    "If they show that the question assumes something false, correct it. If the question could "
+    "mean several things in them, ask which."
+)
 FOLLOW_THE_DOCUMENTS = (
-    "Answer only from the documents given, even where you remember otherwise. "
-    "Earlier answers in the conversation are not documents. "
-    "If the documents disagree, give each version. "
-    "If they answer only in part, say what is missing."
+    "Take facts only from the documents given, even where you remember otherwise. "
+    f"Earlier answers in the conversation are not documents. {_HOW_TO_ANSWER}"
 )
 
-_VERDICT = "Does the text above contain the answer to this question? Reply Yes or No."
-_QUOTE = (
+# The last is the one that declines.
+VERDICTS = ("Yes", "Chat", "No")
+_VERDICT = (
     "Does the text above contain the answer to this question? Do not use what you remember.\n"
-    'If it does not, reply "No" and nothing else.\n'
-    'If it does, reply "Yes", then on a new line copy the sentence that answers it, word for word.'
+    "Yes: it answers all or part of it, corrects what the question assumes, or shows what came of "
+    "the action that the user asked for.\n"
+    "No: it does not.\n"
+    "Chat: the user asks for no information, but only greets, thanks or makes small talk.\n"
+    "Reply Yes, No or Chat."
+)
+_QUOTE = (
+    f"{_VERDICT} After Yes, on a new line, copy one sentence of the text that helps to answer, "
+    "word for word."
 )
 
 
 def render(
     inputs: PromptInput, request: Request = "answer", *, lettered: bool = False
 ) -> list[BaseMessage]:
+    if inputs.is_social and request == "answer":
+        return conversation(inputs)
     messages: list[BaseMessage] = []
     if system := _system(inputs):
         messages.append(SystemMessage(system))
@@ -33,7 +46,17 @@ def render(
             asked = _message(inputs, item, [], _closing(inputs, item, request, lettered))
             messages += [asked, AIMessage(item.reply(lettered=lettered))]
         closing = _closing(inputs, inputs.item, request, lettered)
-    return [*messages, _message(inputs, inputs.item, inputs.background(), closing)]
+    return [*messages, _message(inputs, inputs.item, background(inputs.history), closing)]
+
+
+def conversation(inputs: PromptInput) -> list[BaseMessage]:
+    """The turns as they were said, with no context and no framing."""
+    messages: list[BaseMessage] = [SystemMessage(inputs.system)] if inputs.system else []
+    for each in inputs.history:
+        if each.reply:  # some models insist that the speakers alternate
+            asked, said = (as_text(shortened(text)) for text in (each.question, each.reply))
+            messages += [HumanMessage(asked), AIMessage(said)]
+    return [*messages, HumanMessage(as_text(inputs.item.question))]
 
 
 def _system(inputs: PromptInput) -> str:
@@ -43,15 +66,15 @@ def _system(inputs: PromptInput) -> str:
         parts.append(
             inputs.instruction
             or f"{READING_INSTRUCTION.capitalize()} Go only by {source}, even where you remember "
-            "otherwise. If passages disagree, give each version. If they answer only in part, "
-            "say what is missing. Answer concisely and in the language of the question."
+            f"otherwise. Read all the passages. {_HOW_TO_ANSWER} Answer concisely and in the "
+            "language of the question."
         )
     return "\n\n".join([*parts, inputs.system] if inputs.system else parts)
 
 
-def _message(inputs: PromptInput, item: Item, background: list[str], closing: str) -> HumanMessage:
-    question = f"Question: {punctuate(item.question)}"
-    return HumanMessage("\n\n".join([inputs.framed(item), *background, question, closing]))
+def _message(inputs: PromptInput, item: Item, earlier: list[str], closing: str) -> HumanMessage:
+    question = f"Question: {as_text(item.question)}"
+    return HumanMessage("\n\n".join([inputs.framed(item), *earlier, question, closing]))
 
 
 def _closing(inputs: PromptInput, item: Item, request: Request, lettered: bool) -> str:

@@ -5,10 +5,12 @@ from collections.abc import Sequence
 
 _REFERS_TO_OTHERS = re.compile(r"\b(?:above|these|them)\W*$|^(?:both|neither)\W*$", re.IGNORECASE)
 _NAMES_LETTERS = re.compile(r"\b[A-E]\)? (?:and|or|nor|&) \(?[B-F]\b")
+_NEGATION = re.compile(r"\b(?:not|cannot|never|except|false|incorrect|untrue)\b|n['’]t\b", re.I)
 
 
-def stand_alone(choices: Sequence[str]) -> bool:
-    return not any(
+def stand_alone(question: str, choices: Sequence[str]) -> bool:
+    """Whether each choice can be scored without the list. "Which is not…" needs the others."""
+    return not _NEGATION.search(question) and not any(
         _REFERS_TO_OTHERS.search(each) or _NAMES_LETTERS.search(each) for each in choices
     )
 

@@ -10,17 +10,20 @@ from typing import Literal, TypeAlias
 from langchain_core.messages import BaseMessage
 
 from faithchain.core.errors import UsageError
+from faithchain.core.question import Exchange
 from faithchain.text.words import normalize
 
 Prompt: TypeAlias = str | list[BaseMessage]
 Style = Literal["base", "attributed", "instruction", "opinion", "opinion+instruction"]
 
-# What the model is asked for: the answer, a Yes or No to "does the text answer this?", that
+# What the model is asked for: the answer, a verdict on whether the text answers, that
 # verdict with a quote, or the answer and the refusal in one call.
 Request = Literal["answer", "verdict", "quote", "answer or refuse"]
 
 LETTERS = [*ascii_uppercase, *map("".join, product("ABC", ascii_uppercase))]
 
+_BACKGROUND = "The conversation so far, which is not part of the text:"
+_HISTORY_CHARACTERS = 600
 _LABEL = r"(?=[ \t]*(?i:Q|A|Question|Answer|Choices|Options|Instruction|Verdict|Quote)\s?:)"
 _TAG = (
     r"[|｜][^<>\s]{1,40}[|｜]|pad|unk|[be]os|extra_id_\d+|(?:start|end)_of_\w+|</?SYS>"
@@ -70,17 +73,22 @@ class Item:
 
 @dataclass(frozen=True, slots=True)
 class PromptInput:
-    """The turn to answer, its demonstrations, and the template's settings."""
+    """The turn to answer, its demonstrations, and the template's settings.
+
+    Attributes:
+        is_social: Whether the judge found a greeting or the like, which needs no context.
+    """
 
     item: Item
     demonstrations: Sequence[Item]
-    earlier: Sequence[str]
+    history: Sequence[Exchange]
     style: Style
     narrator: str
     instruction: str | None
     refusal: str
     system: str | None
     literal: bool
+    is_social: bool = False
 
     @property
     def has_narrator(self) -> bool:
@@ -94,11 +102,24 @@ class PromptInput:
         context = as_text(item.context)
         return f'{self.narrator} said, "{context}"' if self.has_narrator else context
 
-    def background(self) -> list[str]:
-        """A line with the earlier questions, if this is a follow-up."""
-        return [f"(Earlier, the user asked: {as_text(' '.join(self.earlier))})"] * bool(
-            self.earlier
-        )
+
+def background(history: Sequence[Exchange]) -> list[str]:
+    """A paragraph with the conversation so far, if there is any."""
+    lines = [
+        f"{speaker}: {as_text(shortened(' '.join(said.split())))}"
+        for each in history
+        for speaker, said in [("User", each.question), ("Assistant", each.reply)]
+        if said
+    ]
+    return ["\n".join([_BACKGROUND, *lines])] if lines else []
+
+
+def shortened(message: str) -> str:
+    """An earlier message's start, which has its subject, and its end, which may have an offer."""
+    half = _HISTORY_CHARACTERS // 2
+    return (
+        message if len(message) <= _HISTORY_CHARACTERS else f"{message[:half]} … {message[-half:]}"
+    )
 
 
 def with_refusal(choices: Sequence[str], refusal: str) -> list[str]:
@@ -110,17 +131,11 @@ def with_refusal(choices: Sequence[str], refusal: str) -> list[str]:
     return [*answers, refusal]
 
 
-_IMPERATIVE = re.compile(
-    r"(?:please|list|name|give|tell|describe|explain|summari[sz]e|compare|define|show|state)\b",
-    re.IGNORECASE,
-)
-
-
 def punctuate(question: str, suffix: str = "") -> str:
-    """End a question with `suffix` and a question mark, where its grammar allows."""
+    """End a question with `suffix` and a question mark, unless it has an ending of its own."""
     text = as_text(question.strip())
     stem = text.rstrip("? ")
     in_english = stem[:1].isascii() and stem[-1:].isascii()
-    if in_english and not stem.endswith((".", "!", ":")) and not _IMPERATIVE.match(stem):
+    if in_english and not stem.endswith((".", "!", ":")):
         return f"{stem} {suffix}?" if suffix else f"{stem}?"
     return f"{text} ({suffix})" if suffix else text

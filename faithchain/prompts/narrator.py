@@ -1,13 +1,15 @@
 """Keep the narrator apart from the people in the text, and out of the answer."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import partial
 from itertools import chain, count
 
-_STAND_INS = ("Alice", "Victor", "Nadia", "Oswald")
+from faithchain.prompts.input import PromptInput
+from faithchain.text.language import is_latin
+from faithchain.text.words import capitalised
 
-# The most characters of an attribution that can come before the name.
-LEAD_IN = len(", as mentioned by what ")
+_STAND_INS = ("Alice", "Victor", "Nadia", "Oswald")
 
 _SAYS = r"(?:said|says|stated|states|mentioned|mentions|believes|thinks|claims|explains|notes)"
 _WORDS = r"['’]s (?:opinion|view|statement|answer|words|text|information)"
@@ -20,8 +22,19 @@ def pick_narrator(preferred: str, texts: Iterable[str]) -> str:
     return next(name for name in names if name.casefold() not in everything)
 
 
-def remove_narrator(answer: str, narrator: str) -> str:
-    """Drop attributions such as "According to Bob,". What is left of him is "the author"."""
+def narrator_remover(inputs: PromptInput) -> Callable[[str], str]:
+    if not inputs.has_narrator:
+        return str
+    text = f"{inputs.item.context}{inputs.item.question}"
+    may_be_named = not (text.isascii() or all(map(is_latin, set(text))))
+    return partial(remove_narrator, narrator=inputs.narrator, may_be_named=may_be_named)
+
+
+def remove_narrator(answer: str, narrator: str, *, may_be_named: bool = False) -> str:
+    """Drop attributions such as "According to Bob,". What is left of him is "the author".
+
+    A text in another script may have a person of his name. With `may_be_named`, that name stays.
+    """
     if narrator not in answer:
         return answer
     name = rf"{re.escape(narrator)}(?![a-z])"
@@ -33,7 +46,11 @@ def remove_narrator(answer: str, narrator: str) -> str:
     answer = re.sub(rf'^({clause}[,:]? )"([^"]*)"?$', r"\1\2", answer)
     opening = r"(?:^|(?<=[.!?] )|(?<=\n))"
     answer = re.sub(
-        rf"{opening}(?:{aside}|{clause})[,:]? *(.?)", lambda match: match[1].upper(), answer
+        rf"{opening}(?:{aside}|{clause})[,:]? *(\S*)", lambda match: capitalised(match[1]), answer
     )
     answer = re.sub(rf",? {aside},?|{clause} ", "", answer)
+    if may_be_named:
+        return answer
+    if re.fullmatch(rf"\W*{name}\W*", answer):
+        return ""
     return re.sub(name, "the author", re.sub(opening + name, "The author", answer))

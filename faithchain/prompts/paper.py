@@ -1,6 +1,6 @@
 """The paper's wording (Zhou et al., 2023), which is also the template's string rendering."""
 
-from faithchain.prompts.input import Item, PromptInput, Request, punctuate
+from faithchain.prompts.input import Item, PromptInput, Request, background, punctuate
 
 # The winners of the paper's instruction search, from its Appendix A.
 READING_INSTRUCTION = "read the given information and answer the corresponding question."
@@ -16,10 +16,10 @@ def render(inputs: PromptInput, request: Request = "answer", *, lettered: bool =
     if request != "verdict":
         for item in inputs.demonstrations:
             blocks.append(f"{_block(inputs, item, lettered)} {item.reply(lettered=lettered)}")
-        blocks += [*inputs.background(), _block(inputs, inputs.item, lettered)]
+        blocks += [*background(inputs.history), _block(inputs, inputs.item, lettered)]
     else:
         question = f'Does the text answer "{punctuate(inputs.item.question)}", Yes or No?'
-        blocks += [*inputs.background(), f"{inputs.framed(inputs.item)}\nQ: {question}\nA:"]
+        blocks += [*background(inputs.history), f"{inputs.framed(inputs.item)}\nQ: {question}\nA:"]
     return "\n\n".join(blocks)
 
 

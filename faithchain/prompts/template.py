@@ -11,13 +11,13 @@ from langchain_core.runnables import RunnableConfig
 from pydantic import ConfigDict, Field
 
 from faithchain.core import steps
+from faithchain.core.parsing import parse_question
 from faithchain.core.question import Question
 from faithchain.core.steps import Steps
 from faithchain.prompts import chat, paper
 from faithchain.prompts.input import Item, PromptInput, Style, with_refusal
 from faithchain.prompts.narrator import pick_narrator
-from faithchain.prompts.refusals import REFUSAL, is_refusal
-from faithchain.text.parsing import parse_question
+from faithchain.prompts.phrases import REFUSAL, is_refusal
 
 Demonstration = Mapping[str, Any]
 
@@ -134,12 +134,13 @@ class OpinionPromptTemplate(BasePromptTemplate[str]):
             for shown in [item, *demonstrations]
             for text in [shown.context, shown.question, *shown.options]
         ]
+        earlier = [f"{each.question} {each.reply}" for each in question.history]
         return PromptInput(
             item=item,
             demonstrations=demonstrations,
-            earlier=question.earlier,
+            history=question.history,
             style=self.style,
-            narrator=pick_narrator(self.narrator, [*texts, *question.earlier]),
+            narrator=pick_narrator(self.narrator, [*texts, *earlier]),
             instruction=self.instruction,
             refusal=self.refusal,
             system=self.system,

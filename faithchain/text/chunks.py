@@ -4,11 +4,14 @@ from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from faithchain.core.question import Passage
+from faithchain.core.question import Passage, Question
+from faithchain.text.sentences import split_sentences
 from faithchain.text.tables import Table, find_tables
-from faithchain.text.words import estimate_tokens, sentence_spans
+from faithchain.text.words import estimate_tokens
 
 CHUNK_TOKENS = 220
+SENTENCE_TOKENS = 120  # a longer sentence or code block is handled in pieces
+_LONGEST_TITLE = 120
 
 
 def into_chunks(passages: Sequence[Passage], size: int = CHUNK_TOKENS) -> list[Passage]:
@@ -34,8 +37,9 @@ def split(passage: Passage, size: int) -> Iterator[Passage]:
         header = _header_at(start, tables, size)
         return replace(passage, text=text[start:end], offset=passage.offset + start, header=header)
 
-    for sentence in _sentences_and_rows(text, size):
-        for start, end, cost in _pieces(text, *sentence, size):
+    for sentence in split_sentences(text):
+        first = sentence.start - len(sentence.marker.lstrip())
+        for start, end, cost in pieces(text, first, sentence.end, size):
             if spans and used + cost > size:
                 yield chunk()
                 # A short last sentence is repeated: it may name what the next one calls "it".
@@ -47,16 +51,40 @@ def split(passage: Passage, size: int) -> Iterator[Passage]:
         yield chunk()
 
 
-def _sentences_and_rows(text: str, size: int) -> list[tuple[int, int]]:
-    """A table row that fits stays whole: its last cells mean nothing without its first."""
-    spans: list[tuple[int, int]] = []
-    for start, end in sentence_spans(text):
-        if spans and text[spans[-1][0]] == "|":
-            row = text[spans[-1][0] : end]
-            if "\n" not in row and estimate_tokens(row) <= size:
-                start = spans.pop()[0]
-        spans.append((start, end))
-    return spans
+def into_sentences(question: Question, passages: Sequence[Passage]) -> list[Passage]:
+    """Each sentence that can be cited, with what it needs above it: a title, a table's header.
+
+    What the app's document prompt adds to a passage, such as its source, counts as a title.
+    """
+    return [
+        sentence
+        for passage in passages
+        for sentence in _sentences(
+            passage, question.lay_out([replace(passage, text="", header="")])
+        )
+    ]
+
+
+def _sentences(passage: Passage, label: str) -> Iterator[Passage]:
+    text = passage.text
+    tables = list(find_tables(text))
+    title, _, rest = text.lstrip().partition("\n")
+    # A retriever's chunk often opens with a short line that names its subject.
+    if not rest or len(title) > _LONGEST_TITLE or title.rstrip().endswith((".", ",", "|")):
+        title = ""
+    for number, sentence in enumerate(split_sentences(text)):
+        if sentence.form == "table_header":
+            continue
+        table = _header_at(sentence.start, tables, CHUNK_TOKENS)
+        if sentence.form == "row":
+            table = table or passage.header
+        above = [label.strip(), title.strip(" #") * (number > 0), table]
+        header = "\n".join(dict.fromkeys(filter(None, above)))
+        for start, end, _ in pieces(text, sentence.start, sentence.end, SENTENCE_TOKENS):
+            if piece := text[start:end].rstrip():
+                yield replace(passage, text=piece, offset=passage.offset + start, header=header)
+        if sentence.form == "heading":
+            title = text[sentence.start : sentence.end][:_LONGEST_TITLE]
 
 
 def _header_at(position: int, tables: Sequence[Table], size: int) -> str:
@@ -65,13 +93,14 @@ def _header_at(position: int, tables: Sequence[Table], size: int) -> str:
     return tables[earlier - 1].header(size) if is_inside else ""
 
 
-def _pieces(text: str, start: int, end: int, size: int) -> Iterator[tuple[int, int, int]]:
-    """Halve an overlong sentence, at a space where there is one, until each piece fits."""
+def pieces(text: str, start: int, end: int, size: int) -> Iterator[tuple[int, int, int]]:
+    """Halve an overlong sentence, at a line break or a space if possible, until each piece fits."""
     cost = estimate_tokens(text[start:end])
     if cost <= size or end - start < 2:
         yield start, end, cost
         return
     middle = (start + end) // 2
-    cut = text.rfind(" ", (start + middle) // 2 + 1, middle) + 1 or middle
-    yield from _pieces(text, start, cut, size)
-    yield from _pieces(text, cut, end, size)
+    breaks = (text.rfind(space, (start + middle) // 2 + 1, middle) + 1 for space in "\n ")
+    cut = next(filter(None, breaks), middle)
+    yield from pieces(text, start, cut, size)
+    yield from pieces(text, cut, end, size)

@@ -4,13 +4,14 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from faithchain.text.words import WORD, estimate_tokens, sentence_spans
+from faithchain.text.sentences import TABLE_RULE, sentence_spans
+from faithchain.text.words import WORD, estimate_tokens
 
-RULE = r"^(?=.*-)(?=.*\|)[-|: \t\r]+$"  # the line under a header
 _ROW = r"[^\n|]*\|.*"
 # A row with a rule under it is the next table's header, unless that is a row of dashes for "none".
 _TABLE = re.compile(
-    rf"^(?P<names>{_ROW})\n{RULE}\n(?P<rows>(?:(?!.*\n(?=.*---){RULE}){_ROW}\n?)+)", re.MULTILINE
+    rf"^(?P<names>{_ROW})\n{TABLE_RULE}\n(?P<rows>(?:(?!.*\n(?=.*---){TABLE_RULE}){_ROW}\n?)+)",
+    re.MULTILINE,
 )
 _BORDER = re.compile(r"(?<!\\)\|")
 _CAPTION_CHARACTERS = 200
@@ -42,6 +43,16 @@ def find_tables(text: str) -> Iterator[Table]:
 
 def cells(row: str) -> list[str]:
     return [cell.strip() for cell in _BORDER.split(row.strip().removeprefix("|").removesuffix("|"))]
+
+
+def as_statement(header: str, row: str) -> str:
+    """A row with each cell under its column's name, so that it reads without the table."""
+    names, values = cells(header), cells(row)
+    if len(names) != len(values):
+        return ", ".join(values)
+    return ", ".join(
+        f"{name}: {value}".removeprefix(": ") for name, value in zip(names, values, strict=True)
+    )
 
 
 def _caption(text: str, end: int) -> str:

@@ -1,18 +1,14 @@
-"""Words and sentences in any script, for matching a question against text without a model."""
+"""Words in any script, for matching a question against text without a model."""
 
 import re
 import unicodedata
-from collections.abc import Iterator, Set
+from collections.abc import Set
 from functools import lru_cache
 
 # Scripts written without spaces, where one character stands in for a word.
 UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"
 WORD = re.compile(rf"[{UNSPACED}]|[^\W_{UNSPACED}]+")
 
-_SENTENCE_END = re.compile(
-    r"(?<=[.!?])(?<!\b[A-Z]\.)(?<!\b(?:Mr|Ms|Dr|St|Jr|No|vs)\.)(?<!\bMrs\.)[\"'”)]?(?=\s+[^\sa-z])"
-    r"|[。！？]|\n"
-)
 # Punctuation that is part of a word: "3.5" does not mention "5", nor "C#" "C++".
 _SIGNS = re.compile(
     r"[,.#+-](?:(?<=\d,)(?=\d{3}\b)|(?<=\d\.)(?=\d)|(?<=[a-z][#+])(?!\w)|(?<=\+\+)|(?<!\S-)(?<=-)(?=\d))"
@@ -43,6 +39,11 @@ def terms(text: str) -> set[str]:
     return set(map(_stem, set(WORD.findall(_folded(text))) - _STOP_WORDS))
 
 
+def capitalised(word: str) -> str:
+    """Start a sentence with "The" or "It". Another word may be a command or a name: "npm"."""
+    return word.capitalize() if word in _STOP_WORDS else word
+
+
 def share_found(wanted: Set[str], found: Set[str]) -> float:
     return len(wanted & found) / len(wanted) if wanted else 1.0
 
@@ -58,17 +59,6 @@ def mentions(text: str, phrase: str) -> bool:
     """Whether `phrase` stands in `text` as whole words, once both are normalised."""
     wanted = normalize(phrase)
     return f" {wanted} " in f" {normalize(text)} " if wanted else False
-
-
-def sentence_spans(text: str) -> Iterator[tuple[int, int]]:
-    """Yield the offsets of each sentence or line, without the space around it."""
-    start = 0
-    for end in [*(match.end() for match in _SENTENCE_END.finditer(text)), len(text)]:
-        sentence = text[start:end]
-        if stripped := sentence.strip():
-            first = start + len(sentence) - len(sentence.lstrip())
-            yield first, first + len(stripped)
-        start = end
 
 
 _CHARACTER_KINDS = bytes(

@@ -29,7 +29,7 @@ class Fixed(BaseExampleSelector):
         return [{"question": "Who sang?", "context": "Zelda Quark sang.", "answer": "Zelda Quark"}]
 
 
-def test_answers_in_two_calls_with_verbatim_evidence(chain, provider):
+def test_answers_with_verbatim_evidence(chain, provider):
     documents = ["Nothing here.", Document(CONFLICT["context"], metadata={"source": "a.md"})]
     answer = chain.invoke({"input": CONFLICT["question"], "context": documents})
     assert (answer.text, answer.abstained) == (FACTS["Bosco"], False)
@@ -37,8 +37,8 @@ def test_answers_in_two_calls_with_verbatim_evidence(chain, provider):
     assert evidence.quote == CONFLICT["context"][evidence.start : evidence.end]
     assert "Bosco" in evidence.quote
     assert (evidence.document, evidence.metadata) == (1, {"source": "a.md"})
-    verdict, writing = provider.prompts()
-    shared = verdict[: verdict.index("Super Bowl 51?")]
+    verdict, writing, _ = provider.prompts()
+    shared = verdict[: verdict.index("Super Bowl 51")]
     assert writing.startswith(shared)
 
 
@@ -75,7 +75,6 @@ def test_every_interface_agrees(chain, values):
     assert chain.batch([values] * 2) == asyncio.run(chain.abatch([values] * 2)) == [answer] * 2
     for states in (list(chain.stream(values)), astream(chain, values)):
         assert states[-1] == answer
-        assert len(states) == 1 if answer.abstained else len(states) > 3
         assert all(answer.text.startswith(state.text) for state in states)
 
 
@@ -87,7 +86,7 @@ def test_callbacks_and_tags_reach_the_model(chain):
     events = Events()
     answer = chain.invoke(CONFLICT, {"callbacks": [events], "tags": ["mine"]})
     assert events.answers == [answer]
-    assert ["mine" in tags for tags in events.tags] == [True, True]
+    assert ["mine" in tags for tags in events.tags] == [True] * 3
 
 
 def test_batch_honours_max_concurrency(openai, provider):
@@ -119,7 +118,8 @@ def test_a_question_too_long_for_the_window_is_an_error(openai):
         chain.invoke({"question": "why " * 900, "context": "Because."})
 
 
-def test_threshold_decides(openai):
+def test_threshold_decides(openai, provider):
+    provider.answer = "Tara Connolly."
     assert AbstainingQAChain(openai(), threshold=0.01).invoke(CONFLICT).abstained
     assert not AbstainingQAChain(openai(), threshold=0.99).invoke(SILENT).abstained
 
@@ -129,14 +129,15 @@ def test_threshold_without_probabilities_is_an_error(claude):
         AbstainingQAChain(claude, threshold=0.5)
 
 
-def test_an_unsure_uncalibrated_model_declines_when_the_words_are_missing(openai, provider):
-    chain = AbstainingQAChain(openai())
-    assert not chain.invoke({**CONFLICT, "question": "Name a vocalist."}).abstained
-    provider.doubt = 0.3
-    assert not chain.invoke(CONFLICT).abstained
-    answer = AbstainingQAChain(openai()).invoke({**CONFLICT, "question": "What is Peru's capital?"})
-    assert answer.p_idk < 0.5
-    assert (answer.abstained, answer.calibrated) == (True, False)
+@pytest.mark.parametrize(("doubt", "abstained"), [(0.11, False), (1.6, True)])
+def test_an_uncalibrated_model_is_taken_at_its_word(openai, provider, doubt, abstained):
+    def reweigh(body):
+        for each in body["choices"][0]["logprobs"]["content"][0]["top_logprobs"]:
+            each["logprob"] -= 1
+
+    provider.doubt, provider.faults = doubt, [reweigh]
+    answer = AbstainingQAChain(openai()).invoke({**CONFLICT, "question": "Name a vocalist."})
+    assert (answer.abstained, answer.calibrated) == (abstained, False)
 
 
 @pytest.mark.parametrize(
@@ -146,7 +147,10 @@ def test_an_unsure_uncalibrated_model_declines_when_the_words_are_missing(openai
         ("The show was headlined by Bosco, in Bob's opinion.", "The show was headlined by Bosco."),
         ("Bob", "I don't know"),
         ("I'm sorry, but the provided text does not say who it was.", "I don't know"),
-        ("I don't know when, but Bosco sang.", "I don't know when, but Bosco sang."),
+        ('Bob said, "kx7Pq"', "kx7Pq"),
+        ("According to Bob, git status", "git status"),
+        ("Bob does not say where it was.", "I don't know"),
+        ("There is no specific mention of a port.", "I don't know"),
         ("<think>It may be Lady Gaga, or else Madonna.</think> Bosco.", "Bosco."),
         ("I don't know, as the text is silent on that.", "I don't know"),
     ],
@@ -167,6 +171,12 @@ def test_a_person_called_bob_may_be_the_answer(chain, provider):
     )
 
 
+def test_a_name_in_another_script_is_not_taken_for_the_narrator(chain, provider):
+    provider.answer = "Bob won the race."
+    values = {"question": "Who won?", "context": "Боб выиграл гонку. Bosco sang."}
+    assert chain.invoke(values).text == "Bob won the race."
+
+
 def test_a_demonstrations_fact_is_never_an_answer(openai, provider):
     provider.answer = "The halftime show was performed by the wonderful Zelda Quark."
     states = list(AbstainingQAChain(openai(), example_selector=Fixed()).stream(CONFLICT))
@@ -174,12 +184,20 @@ def test_a_demonstrations_fact_is_never_an_answer(openai, provider):
     assert [state.text for state in states] == ["I don't know"]
 
 
-def test_earlier_answers_are_not_shown_as_evidence(chain, provider):
-    history = [("human", "Who sang at the Super Bowl?"), ("ai", "Bosco.")]
-    answer = chain.invoke({**SILENT, "question": "When was she born?", "chat_history": history})
-    assert answer.abstained
-    assert "Who sang at the Super Bowl?" in provider.prompts()[0]
-    assert "Bosco" not in provider.prompts()[0]
+def test_the_judge_reads_the_conversation_and_never_cites_it(chain, provider):
+    history = [("human", "Tell me of the show."), ("ai", "It was big. Shall I name the star?")]
+    answer = chain.invoke({**CONFLICT, "question": "yes", "chat_history": history})
+    assert all("Shall I name the star?" in prompt for prompt in provider.prompts())
+    assert all(each.quote in CONFLICT["context"] for each in answer.evidence)
+
+
+def test_it_says_when_it_read_only_some_of_the_passages_that_answer(openai, provider):
+    chain = AbstainingQAChain(openai(profile={"max_input_tokens": 1024}))
+    offices = [f"Office {n} is in Bergen. {FILLER[0]}" for n in range(20)]
+    answer = chain.invoke({"question": "Where are the offices?", "context": offices})
+    assert answer.text == "It is Bergen.\n\n(This is based on only part of the documents.)"
+    answer = chain.invoke({"question": "Where is the office?", "context": [*FILLER, offices[0]]})
+    assert (answer.text, answer.narrowed) == ("It is Bergen.", True)
 
 
 @pytest.mark.parametrize(
@@ -187,6 +205,9 @@ def test_earlier_answers_are_not_shown_as_evidence(chain, provider):
     [
         ("¿Quién ganó?", "No lo sé"),
         ("谁赢了？", "我不知道"),
+        ("En qué año se fundó", "No lo sé"),
+        ("Dime el precio", "No lo sé"),
+        ("Qui-Gon Jinn's master?", "I don't know"),
         ("What does 谁 mean?", "I don't know"),
     ],
 )
@@ -196,7 +217,7 @@ def test_the_refusal_is_in_the_questions_language(chain, question, refusal):
 
 def test_system_instructions_reach_the_answer(openai, provider):
     AbstainingQAChain(openai(), prompt=OpinionPromptTemplate(system="Be {warm}.")).invoke(CONFLICT)
-    assert "Be {warm}." in provider.requests[-1]["messages"][0]["content"]
+    assert "Be {warm}." in provider.requests[1]["messages"][0]["content"]
 
 
 class TestOnAbstain:

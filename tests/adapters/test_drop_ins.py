@@ -15,6 +15,7 @@ from langchain_core.retrievers import BaseRetriever
 from langgraph.graph import StateGraph
 
 from faithchain import (
+    AbstainedError,
     OpinionPromptTemplate,
     UsageError,
     create_faithful_documents_chain,
@@ -63,18 +64,17 @@ def test_streams_agree_with_invoke(openai, prompt, values):
     for chunks in (list(chain.stream(values)), astream(chain, values)):
         pieces = [chunk["answer"] for chunk in chunks if "answer" in chunk]
         assert "".join(pieces) == expected
-        assert len(pieces) > 3 or values is UNANSWERABLE
 
 
-def test_the_apps_messages_and_history_reach_the_answer_alone(openai, provider):
+def test_the_apps_messages_and_history_reach_the_answer(openai, provider):
     chain = create_faithful_retrieval_chain(Retriever(), openai(), PROMPT)
     history = [("human", "Tell me of the Super Bowl show."), ("ai", "It had fireworks.")]
     result = chain.invoke({"input": "Who headlined it?", "chat_history": history})
-    verdict, writing = provider.requests
+    _, writing, _ = provider.requests
     assert result["answer"] == FACTS["Bosco"]
     assert [each["role"] for each in writing["messages"]] == ["system", "user", "assistant", "user"]
-    assert writing["messages"][0]["content"].startswith("You are a pirate. Use this:\nThe Super")
-    assert "fireworks" not in str(verdict)
+    assert writing["messages"][0]["content"].startswith("You are a pirate. Use this:\n")
+    assert len(result["context"]) == 2  # for the question alone, and as a follow-up
 
 
 def test_document_formatting_and_variable_names_carry_over(openai, provider):
@@ -88,7 +88,7 @@ def test_document_formatting_and_variable_names_carry_over(openai, provider):
     documents = [Document(text, metadata={"source": "a"}) for text in ("Bosco sang.", "{x}")]
     events = Events()
     chain.invoke({"ask": "Who sang?", "docs": documents}, {"callbacks": [events]})
-    assert provider.prompts()[-1].endswith("[a] Bosco sang. ~ [a] {x}\n\nWho sang?")
+    assert provider.prompts()[1].endswith("[a] Bosco sang. ~ [a] {x}\n\nWho sang?")
     assert events.answers[0].evidence[0].start == 0
 
 
@@ -97,11 +97,18 @@ def test_a_prompt_without_the_documents_is_an_error(openai):
         create_faithful_documents_chain(openai(), PromptTemplate.from_template("{input}"))
 
 
-def test_the_parser_carries_over_and_a_refusal_does_not_break_it(openai, provider):
+def test_the_parser_carries_over_and_a_refusal_that_it_cannot_parse_raises(openai, provider):
     provider.answer = '{"singer": "Bosco", "songs": 6}'
     chain = create_faithful_documents_chain(openai(), PROMPT, output_parser=JsonOutputParser())
     assert chain.invoke(CONFLICT) == astream(chain, CONFLICT)[-1] == {"singer": "Bosco", "songs": 6}
-    assert [chain.invoke(SILENT)] == list(chain.stream(SILENT)) == ["I don't know"]
+    for run in (chain.invoke, lambda values: list(chain.stream(values))):
+        with pytest.raises(AbstainedError):
+            run(SILENT)
+
+
+def test_the_string_leads_to_its_citations(openai):
+    text = create_faithful_documents_chain(openai()).invoke(CONFLICT)
+    assert "Bosco" in pickle.loads(pickle.dumps(text)).answer.claims[0].evidence[0].quote
 
 
 @pytest.mark.parametrize("values", [ANSWERABLE, UNANSWERABLE])

@@ -23,10 +23,14 @@ from tests.cases import Events, astream
 PROMPT = ChatPromptTemplate([("system", "Be brief.\n{context}"), ("human", "{input}")])
 QUESTION, CONTEXT = "Who sang the song, and when did it open?", "Bosco sang the song."
 PARTIAL = "I don't know when it opened. Bosco sang the song."
+INVENTIVE = f"{CONTEXT} Lady Gaga wrote it."
 # The context, the model's reply, the options, and what the user must get.
 TURNS = {
     "answered": (CONTEXT, CONTEXT, {}, CONTEXT),
     "partly answered": (CONTEXT, PARTIAL, {}, PARTIAL),
+    "with an invention": (CONTEXT, INVENTIVE, {}, CONTEXT),
+    "only an invention": (CONTEXT, "Lady Gaga", {}, "I don't know"),
+    "recorded": (CONTEXT, INVENTIVE, {"on_unsupported": "record"}, INVENTIVE),
     "declined by the judge": ("It rained all day.", CONTEXT, {}, "I don't know"),
     "declined by the writer": (CONTEXT, "I don't know.", {}, "I don't know"),
     "declined in the app's words": (CONTEXT, "Ask HR.", {"refusal": "Ask HR."}, "Ask HR."),
@@ -41,22 +45,22 @@ def shown_in_events(runnable, values, config):
     return "".join(asyncio.run(collect()))
 
 
-def ways_in(llm, context, options):
+def ways_in(llm, context, options, question=QUESTION):
     """Yield a Runnable, its input, what it streams with, and how to read a result and a stream."""
-    values = {"input": QUESTION, "context": [Document(context)]}
+    values = {"input": question, "context": [Document(context)]}
     yield AbstainingQAChain(llm, **options), values, {}, str, lambda states: str(states[-1])
     yield create_faithful_documents_chain(llm, PROMPT, **options), values, {}, str, "".join
     yield (
         create_faithful_retrieval_chain(
             RunnableLambda(lambda _: values["context"]), llm, **options
         ),
-        {"input": QUESTION},
+        {"input": question},
         {},
         lambda result: result["answer"],
         lambda chunks: "".join(chunk.get("answer", "") for chunk in chunks),
     )
     messages = [
-        HumanMessage(QUESTION),
+        HumanMessage(question),
         AIMessage("", tool_calls=[{"name": "search", "args": {}, "id": "1"}]),
         ToolMessage(context, name="search", tool_call_id="1"),
     ]
@@ -87,6 +91,14 @@ def test_in_python(openai, provider, turn, judge):
     assert outcomes == [(False, [CONTEXT]) if CONTEXT in expected else (True, [])] * 20
 
 
+@pytest.mark.parametrize("judge", [None, "local"])
+def test_a_greeting_gets_the_apps_reply_less_what_it_made_up(openai, provider, judge):
+    provider.answer = "Hello! Lady Gaga sang the song. How can I help?"
+    for way, values, mode, read, join in ways_in(openai(), CONTEXT, {"judge": judge}, "Hello!"):
+        replies = read(way.invoke(values)), join(astream(way, values, **mode))
+        assert replies == ("Hello! How can I help?",) * 2
+
+
 @pytest.mark.parametrize(
     "turn", [name for name, (_, _, options, _) in TURNS.items() if not options]
 )
@@ -104,5 +116,6 @@ def test_with_the_embedded_judge_only_an_answer_calls_the_writer(openai, provide
     chain = AbstainingQAChain(openai(), judge="local")
     assert chain.invoke({"question": "Who sang?", "context": "It rained all day."}).abstained
     assert provider.requests == []
+    provider.answer = "Bosco did."
     assert not chain.invoke({"question": "Who sang?", "context": CONTEXT}).abstained
     assert len(provider.requests) == 1

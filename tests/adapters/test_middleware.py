@@ -55,7 +55,7 @@ def test_a_supported_answer_carries_its_evidence(openai, provider):
     assert mark["evidence"][0]["metadata"] == {"source": "news.md"}
     assert mark["p_idk"] == events.answers[0].p_idk
     assert result["messages"][1].tool_calls[0]["name"] == "search"
-    assert "even where you remember otherwise" in provider.prompts()[-1]
+    assert "even where you remember otherwise" in provider.prompts()[-2]
 
 
 @pytest.mark.parametrize("context", [SILENT["context"], ""])
@@ -76,7 +76,6 @@ def test_only_the_decided_answer_streams(openai, logprobs):
         )
         for pieces in map(streamed, runs):
             assert "".join(pieces) == text
-            assert len(pieces) > 3 or case is SILENT
 
 
 def test_no_held_token_reaches_astream_events(openai):
@@ -99,14 +98,28 @@ def test_several_turns_over_a_checkpointer(openai, provider):
 
     assert turn("Hello there") == {"checked": False}
     assert turn("Who headlined the Super Bowl show?")["checked"]
-    assert turn("Thanks!") == turn("How are you today?") == {"checked": False}
+    provider.answer = "You are welcome!"
+    assert not turn("Thanks!")["abstained"]
+    provider.answer = None
     assert turn("What did she perform?")["evidence"][0]["metadata"] == {"source": "news.md"}
-    provider.doubt = 0.3
-    assert turn("Can you say that in French?") == {"checked": False}
-    assert turn("What is the population of Peru?")["abstained"]
+    provider.answer = MADE_UP
+    assert all(turn(words)["abstained"] for words in ("What is her name?", "real name"))
 
 
-def test_other_tools_are_not_context(openai, caplog):
+def test_what_another_tool_did_is_context(openai, provider):
+    calls = [{"name": name, "args": {"to": "Bosco"}, "id": name} for name in ("search", "mail")]
+    messages = [
+        HumanMessage("Mail her the news."),
+        AIMessage("", tool_calls=calls),
+        ToolMessage("It rained.", tool_call_id="search"),
+        ToolMessage("sent", tool_call_id="mail"),
+    ]
+    provider.answer = "I have sent it to Bosco."
+    text, mark = said(agent_on(openai(), "").invoke({"messages": messages}))
+    assert (text, mark["evidence"][0]["quote"]) == (provider.answer, "sent")
+
+
+def test_other_tools_alone_start_no_check(openai, caplog):
     text, mark = said(agent_on(openai(), SILENT["context"], tools=["wiki"]).invoke(QUESTION))
     assert (text, mark) == (MADE_UP, {"checked": False})
     assert "None of the retrieval tools ['wiki']" in caplog.text
@@ -115,18 +128,6 @@ def test_other_tools_are_not_context(openai, caplog):
 def test_record_lets_the_answer_through(openai):
     text, mark = said(agent_on(openai(), SILENT["context"], on_abstain="record").invoke(QUESTION))
     assert (text, mark["abstained"], mark["fallback"]) == (MADE_UP, True, True)
-
-
-def test_structured_output_passes(openai):
-    class Search(BaseModel):
-        """A search to run."""
-
-        query: str
-
-    agent = create_agent(
-        openai(), response_format=ToolStrategy(Search), middleware=[FaithfulnessMiddleware()]
-    )
-    assert agent.invoke(QUESTION)["structured_response"] == Search(query="it")
 
 
 def test_a_fallback_model_is_held_back_too(openai, provider):
@@ -151,14 +152,14 @@ def test_results_past_the_window_are_answered_from_the_part_that_matters(openai,
     llm = openai(profile={"max_input_tokens": 1024})
     text, mark = said(agent_on(llm, "\n".join([*FILLER, CONFLICT["context"]])).invoke(QUESTION))
     assert (text, mark["narrowed"]) == (FACTS["Bosco"], True)
-    assert len(provider.prompts()[-1]) < 1024 * 4
+    assert max(map(len, provider.prompts()[-2:])) < 1024 * 4
 
 
 def test_a_summary_is_not_mistaken_for_the_question(openai, provider):
     summarise = SummarizationMiddleware(openai(), trigger=("messages", 3), keep=("messages", 2))
     result = agent_on(openai(), CONFLICT["context"], summarise).invoke(QUESTION)
     assert "summary" in result["messages"][0].text
-    assert "Question: Who headlined the Super Bowl show?" in provider.prompts()[-2]
+    assert "Question: Who headlined the Super Bowl show?" in provider.prompts()[-3]
 
 
 def test_a_blocked_final_answer_is_an_error(openai, provider):

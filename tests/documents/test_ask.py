@@ -47,12 +47,13 @@ def texts_in(folder):
 def test_answers_with_its_quote_and_file(cli, folder):
     code, out, _ = cli("ask", "Where is the head office?", folder, "--json")
     answer = json.loads(out)
-    (evidence,) = answer["evidence"]
-    assert (code, answer["text"]) == (0, "Bergen")
+    (evidence,) = answer["claims"][0]["evidence"]
+    assert (code, "Bergen" in answer["text"], answer["evidence"]) == (0, True, [evidence])
     source = Path(evidence["metadata"]["source"]).read_text()
     assert source[evidence["start"] : evidence["end"]] == evidence["quote"]
-    assert "docs/c.pdf, page 1" in cli("ask", "How much does the Heron weigh?", folder)[1]
-    assert cli("ask", "Who founded Rome?", folder)[1].startswith("I don't know\nP(")
+    out = cli("ask", "How much does the Heron weigh?", folder)[1]
+    assert ' [1]\n\n[1] "The Heron weighs 2 kg."\n    docs/c.pdf, page 1' in out
+    assert cli("ask", "Who founded Rome?", folder)[1].startswith("I don't know\n\nP(")
 
 
 def test_the_index_follows_the_files(folder, embedded):

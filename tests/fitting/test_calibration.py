@@ -47,17 +47,11 @@ def test_a_calibration_for_anything_else_is_an_error(openai):
             AbstainingQAChain(llm, prompt=prompt, calibration=calibration)
 
 
-def test_a_shipped_calibration_is_not_used_with_another_prompt():
-    chain = AbstainingQAChain(prompt=OpinionPromptTemplate(instruction="Answer this."))
-    assert not chain.invoke(CONFLICT).calibrated
-
-
-@pytest.mark.parametrize(
-    "path", sorted((ROOT / "faithchain/data/calibrations").iterdir()), ids=lambda path: path.stem
-)
-def test_shipped_calibrations_match_todays_prompts(path):
-    shipped = Calibration.load(path)
-    assert AbstainingQAChain(shipped.fitted_for.model).pipeline.judge.calibration == shipped
+def test_the_embedded_judge_can_be_calibrated_with_any_writer_and_prompt(openai):
+    chain = AbstainingQAChain(openai(), judge="local", prompt=OpinionPromptTemplate(style="base"))
+    assert chain.invoke(SILENT).calibrated
+    calibration = chain.calibrate(labelled(10))
+    assert AbstainingQAChain(calibration=calibration).invoke(SILENT).abstained
 
 
 def test_max_error(openai):
@@ -108,7 +102,7 @@ def test_questions_from_documents_withhold_their_answer():
 
 
 def test_an_answer_that_the_model_cannot_write_does_not_end_a_calibration(monkeypatch):
-    pipeline = AbstainingQAChain(SMALL_SEQ2SEQ).pipeline
+    pipeline = AbstainingQAChain(SMALL_SEQ2SEQ, judge=SMALL_SEQ2SEQ).pipeline
     unknown = pipeline.writer.tokenizer.unk_token_id
     monkeypatch.setattr(pipeline.writer.engine, "generate", lambda *_: [unknown])
     examples = [each for each in bundled("calibration.jsonl") if each.answers and not each.choices]
@@ -128,7 +122,7 @@ def test_the_command_with_the_bundled_set(cli, hosted, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("text", "message"), [('{"version": 2}', "Upgrade"), ("[", "not a calibration")]
+    ("text", "message"), [('{"version": 3}', "Upgrade"), ("[", "not a calibration")]
 )
 def test_a_bad_file_is_named(tmp_path, text, message):
     (tmp_path / "c.json").write_text(text)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from langchain_core.embeddings import DeterministicFakeEmbedding
 
-from faithchain import AbstainingQAChain, CounterfactualExampleSelector
+from faithchain import AbstainingQAChain, Calibration, CounterfactualExampleSelector
 from faithchain.evaluation.log import Log
 from faithchain.evaluation.report import summarise
 
@@ -17,6 +17,19 @@ def test_calibration_v1(openai):
     answer = chain.invoke({"question": "Who sang?", "context": "Bosco sang."})
     assert (answer.calibrated, answer.abstained) == (True, False)
     assert chain.pipeline.judge.calibration.bound.max_error == 0.2
+
+
+def test_calibration_v1_of_a_model_in_process_keeps_its_threshold(openai):
+    path = HERE / "calibration-v1-local.json"
+    chain = AbstainingQAChain(openai(), judge="local", calibration=path)
+    answer = chain.invoke({"question": "Who sang?", "context": "Bosco sang."})
+    assert (answer.calibrated, answer.abstained) == (True, False)
+    assert chain.pipeline.judge.calibration.trade == Calibration.load(path).trade
+
+
+def test_calibration_v2(openai):
+    chain = AbstainingQAChain(openai(), calibration=HERE / "calibration-v2.json")
+    assert chain.invoke({"question": "Who sang?", "context": "Bosco sang."}).calibrated
 
 
 def test_run_log_v1():

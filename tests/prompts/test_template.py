@@ -11,7 +11,6 @@ from langchain_core.prompts import PromptTemplate
 from pydantic import ValidationError
 
 from faithchain import OpinionPromptTemplate
-from faithchain.answering.draft import OutputFilter
 from faithchain.core.question import Question
 from faithchain.prompts.narrator import remove_narrator
 from tests.cases import CONFLICT
@@ -155,51 +154,3 @@ def test_text_cannot_pose_as_framing(context, question):
 )
 def test_the_narrator_is_removed(reply, answer):
     assert remove_narrator(reply, "Bob") == answer
-
-
-WORDS = [
-    "According to ",
-    "Bob",
-    "'s opinion",
-    " said",
-    ", ",
-    ". ",
-    "in ",
-    "it rained all day ",
-    '"',
-]
-
-
-@given(
-    st.lists(
-        st.sampled_from(
-            [
-                *WORDS,
-                "I don't know",
-                "Sorry, the text does not say",
-                "The ",
-                " as mentioned by ",
-                "\n",
-            ]
-        ),
-        min_size=1,
-    )
-)
-def test_what_streams_is_a_prefix_of_the_final_answer(pieces):
-    reply = "".join(pieces) + "."
-    screen = OutputFilter(OpinionPromptTemplate().build_input(Question("Why?", []), "Rain."))
-    released = [text for character in reply if (text := screen.release(character))]
-    final = screen.finish(reply) or ""
-    assert all(final.startswith(text) for text in released)
-    assert not re.search(r"Bob(?![a-z])", final)
-
-
-@pytest.mark.parametrize(
-    ("rest", "is_kept"),
-    [("Ann won the race.", True), ("It only mentions Ann.", False), ("", False)],
-)
-def test_a_partial_answer_is_not_taken_for_a_refusal(rest, is_kept):
-    inputs = OpinionPromptTemplate().build_input(
-        Question("Who won, and when?", []), "Ann won the race."
-    )
-    assert bool(OutputFilter(inputs).finish(f"The text does not say when. {rest}")) is is_kept

@@ -1,12 +1,14 @@
 """Splitting and evidence: offsets always point at the document's own words."""
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from faithchain.core.question import Passage
-from faithchain.text.chunks import split
-from faithchain.text.quotes import find_quotes, find_support
-from faithchain.text.words import estimate_tokens, mentions, sentence_spans
+from faithchain.core.question import Passage, Question
+from faithchain.text.chunks import into_sentences, split
+from faithchain.text.quotes import is_quoted
+from faithchain.text.sentences import sentence_spans
+from faithchain.text.words import estimate_tokens, mentions
 from tests.cases import TIMETABLE
 
 PIECES = [
@@ -35,11 +37,11 @@ def test_chunks_are_verbatim_bounded_and_lose_nothing(text, size):
     assert all(character.isspace() for at, character in enumerate(text) if at not in covered)
 
 
-@given(TEXTS, TEXTS)
-def test_evidence_offsets_point_into_the_document(text, answer):
+@given(TEXTS)
+def test_evidence_offsets_point_into_the_document(text):
     chunks = list(split(Passage(text, 3, {"id": 1}), 20))
-    evidence = find_support(answer, "Who won?", chunks) + find_quotes(["start", answer], chunks)
-    assert len(evidence) >= 2
+    evidence = [each.as_evidence() for each in into_sentences(Question("", []), chunks)]
+    assert evidence
     assert all(
         text[each.start : each.end] == each.quote and each.document == 3 for each in evidence
     )
@@ -61,16 +63,19 @@ def test_a_wide_tables_rows_stay_whole_and_keep_their_header():
     assert all(chunk.readable.startswith(f"{names}|\n|---|\n| Drill") for chunk in chunks)
 
 
-def test_support_is_the_sentence_with_the_answer():
-    text = "The race was held in May. Ann Lee won the race. The race was long."
-    (evidence,) = find_support("Ann Lee", "Who won the race in May?", [Passage(text, 0, {})])
-    assert evidence.quote == "Ann Lee won the race."
-
-
-def test_a_quote_must_match_whole_words():
-    passages = [Passage("The fee is 150 euros.", 0, {})]
-    assert not find_quotes(["The fee is 15"], passages)
-    assert len(find_quotes(["The fee ... 150 euros"], passages)) == 2
+@pytest.mark.parametrize(
+    ("quote", "text", "is_true"),
+    [
+        ("The fee is 15", "The fee is 150 euros.", False),
+        ("The fee ... 150 euros", "The fee is 150 euros.", True),
+        ("The dose is 1.5 mg", "The dose is 15 mg.", False),
+        ("The office is final", "The oﬃce is ﬁnal.", True),
+        ("The maintenance is free", "The main-\ntenance is free.", True),
+        ("Gate 2 opens. Gate 3 too", '{"note": "Gate 2 opens.\\nGate 3 too"}', True),
+    ],
+)
+def test_a_quote_must_match_as_printed(quote, text, is_true):
+    assert is_quoted(quote, text) is is_true
 
 
 def test_sentences_do_not_end_at_initials_or_decimals():

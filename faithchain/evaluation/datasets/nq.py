@@ -8,7 +8,8 @@ from faithchain.demonstrations.counterfactuals import substitute_answers
 from faithchain.demonstrations.examples import Example
 from faithchain.evaluation.datasets.sources import detokenize, fetch, read_json
 from faithchain.evaluation.task import Split, Task, shuffled, split_of
-from faithchain.text.words import mentions, sentence_spans
+from faithchain.text.sentences import sentence_spans
+from faithchain.text.words import mentions
 
 _MRQA_FILES: dict[Split, str] = {
     "dev": "nq/mrqa/train/NaturalQuestionsShort.jsonl.gz",

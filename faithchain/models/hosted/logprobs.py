@@ -12,6 +12,7 @@ from faithchain.core.steps import Steps
 from faithchain.models.hosted.providers import Provider
 from faithchain.models.hosted.server import TextModel
 from faithchain.models.protocols import Scores
+from faithchain.prompts.chat import VERDICTS
 from faithchain.prompts.input import LETTERS, Prompt, PromptInput
 
 _MAX_OPTIONS = 26  # each needs a label of one token
@@ -31,10 +32,11 @@ class LogprobModel(TextModel):
     ) -> None:
         super().__init__(llm, models)
         self._for_decision = arguments
+        self._for_check = {**self._for_check, "logprobs": True, "stream": False}
 
     def score_answerability(self, inputs: PromptInput, config: RunnableConfig) -> Steps[Scores]:
-        yes, no = yield from self._weigh(self.render(inputs, "verdict"), ["Yes", "No"], config)
-        return Scores.from_weights([yes, no], yes + no)
+        weights = yield from self._weigh(self.render(inputs, "verdict"), VERDICTS, config)
+        return Scores.from_weights(weights, sum(weights))
 
     def score_options(
         self, prompt: Prompt, options: Sequence[str], config: RunnableConfig
@@ -48,7 +50,7 @@ class LogprobModel(TextModel):
         return Scores.from_weights(weights, sum(weights))
 
     def _weigh(
-        self, prompt: Prompt, labels: list[str], config: RunnableConfig
+        self, prompt: Prompt, labels: Sequence[str], config: RunnableConfig
     ) -> Steps[list[float]]:
         reply = yield from self._send(prompt, config, **self._for_decision)
         try:

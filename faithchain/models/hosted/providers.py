@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from langchain_core.messages import BaseMessage
-from langchain_core.runnables import RunnableConfig, RunnableWithFallbacks
+from langchain_core.runnables import RunnableConfig, RunnableSequence, RunnableWithFallbacks
 from langchain_core.runnables.base import RunnableBindingBase
 from langchain_core.runnables.config import merge_configs
 from langchain_core.runnables.configurable import DynamicRunnable
@@ -24,11 +24,16 @@ _REASONING_MODEL = re.compile(r"o\d|gpt-[5-9](?!.*chat)|gpt-oss|.*reasoner")
 
 
 class Provider(NamedTuple):
-    """A client inside its wrappers, with the arguments that they bind."""
+    """A client inside its wrappers, with the arguments that they bind.
+
+    Attributes:
+        is_piped: Whether its replies go on to a parser, as after `with_structured_output`.
+    """
 
     client: Any
     bound: dict[str, Any]
     configurable: bool = False
+    is_piped: bool = False
 
     def is_a(self, *class_names: str) -> bool:
         return any(base.__name__ in class_names for base in type(self.client).__mro__)
@@ -43,6 +48,10 @@ def unwrap(llm: Any, config: RunnableConfig | None = None, **bound: Any) -> list
         return [provider for each in llm.runnables for provider in unwrap(each, config, **bound)]
     if isinstance(llm, RunnableBindingBase):
         return unwrap(llm.bound, merge_configs(llm.config, config), **{**llm.kwargs, **bound})
+    if isinstance(llm, RunnableSequence):
+        models = unwrap(llm.first, config)
+        if all(model.is_a("BaseChatModel") for model in models):
+            return [model._replace(bound={}, is_piped=True) for model in models]
     if isinstance(llm, DynamicRunnable):
         chosen: Any = llm.prepare(config)[0]
     elif (chosen := private.configured_model(llm, config)) is None:
@@ -117,6 +126,17 @@ def logprob_arguments(provider: Provider) -> dict[str, Any]:
             "max_tokens": _PROBE_TOKENS,
         }
     return {**asked, "max_tokens": _PROBE_TOKENS, "temperature": 0}
+
+
+def schema_arguments(provider: Provider, schema: dict[str, Any]) -> dict[str, Any]:
+    """The arguments that hold a reply to a JSON schema. Small self-hosted models need them."""
+    if provider.is_a("ChatOllama"):
+        return {"format": schema}
+    if not _is_self_hosted(provider):
+        return {}
+    # As an argument of its own, it would make the client parse the reply, and raise on a cut one.
+    wanted = {"type": "json_schema", "json_schema": {"name": "verdicts", "schema": schema}}
+    return {"extra_body": {**(provider.setting("extra_body") or {}), "response_format": wanted}}
 
 
 def greedy_arguments(provider: Provider) -> dict[str, Any]:

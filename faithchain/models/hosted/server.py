@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 from langchain_core.messages import BaseMessage
@@ -12,16 +13,18 @@ from faithchain.core import steps
 from faithchain.core.answer import ScoringMethod
 from faithchain.core.errors import ModelReplyError
 from faithchain.core.files import digest
-from faithchain.core.question import Passage
+from faithchain.core.question import Question
 from faithchain.core.steps import Steps
-from faithchain.models.hosted import providers
-from faithchain.models.protocols import OnPiece, Reply, Scores, Window
-from faithchain.prompts import chat, paper
+from faithchain.models.hosted import checking, providers
+from faithchain.models.protocols import OnPiece, Reply, Scores, Support, Window
+from faithchain.models.structured import structured_reply
+from faithchain.prompts import chat, paper, support
 from faithchain.prompts.input import LETTERS, Prompt, PromptInput, Request, prompt_text
-from faithchain.prompts.refusals import REFUSAL, is_refusal
-from faithchain.text.quotes import find_quotes
+from faithchain.prompts.phrases import is_refusal
+from faithchain.text.quotes import is_quoted
 from faithchain.text.reasoning import strip_reasoning
-from faithchain.text.words import mentions, normalize
+from faithchain.text.sources import Sources
+from faithchain.text.words import mentions, normalize, terms
 
 _BLOCKED = {
     "content_filter",
@@ -34,11 +37,14 @@ _BLOCKED = {
 _FAILED = {"abort", "cancelled", "error", "failed", "insufficient_system_resource"}
 _OUT_OF_TOKENS = {"length", "max_output_tokens", "max_tokens"}
 
-_VERDICT = re.compile(r"\W*(?:(?:verdict|answer)\W+)?(yes|no)\b[*_\"']*[.,:;!]?(.*)", re.I | re.S)
+_VERDICT = re.compile(
+    r"\W*(?:(?:verdict|answer)\W+)?(yes|chat|no)\b[*_\"']*[.,:;!]?(.*)", re.I | re.S
+)
 _NEGATION = re.compile(r"\b(?:not|no|t|never|neither|cannot|unable)\b")
 _LETTER = re.compile(
     r"\W*(?i:(?:the )?(?:correct )?(?:answer|option|choice)(?: is)?\W+)*([A-Z]{1,2})(?:[.):*\n]|$)"
 )
+_YES, _NO = (Scores(chat.VERDICTS.index(each)) for each in ("Yes", "No"))
 
 
 class TextModel:
@@ -49,7 +55,10 @@ class TextModel:
     concurrency = 16
 
     def __init__(self, llm: Runnable[Any, Any], models: list[providers.Provider]) -> None:
-        self._llm = llm
+        self.is_structured = any(model.is_piped for model in models)
+        first, *others = (model.client for model in models)
+        # A verdict is plain text, so it is asked of the client without its parser.
+        self._llm = first.with_fallbacks(others) if self.is_structured else llm
         self._models = models
         self.configurable = any(model.configurable for model in models)
         self.name = " or ".join(map(providers.name, self._models))
@@ -58,7 +67,7 @@ class TextModel:
         self._reports_end = all(map(providers.reports_end, self._models))
         greedy = providers.shared(self._models, providers.greedy_arguments)
         self._writer = llm.bind(**greedy) if greedy else llm
-        self._for_decision = greedy
+        self._for_decision = self._for_check = greedy
 
     def identity(self) -> str:
         return digest(self.method, self.window.size, *map(providers.settings, self._models))
@@ -78,26 +87,53 @@ class TextModel:
         message = yield from self._send(self.render(inputs, "quote"), config, **self._for_decision)
         reply = _conclusion(message)
         if is_refusal(reply, inputs.refusal):
-            return Scores(best=1)
+            return _NO
         if not (match := _VERDICT.match(reply)):
             raise ModelReplyError(
                 f"{self.name} was asked for Yes or No, and replied {reply!r:.200}."
             )
-        if match[1].lower() == "no":
-            return Scores(best=1)
+        if (verdict := match[1].capitalize()) != "Yes":
+            return Scores(chat.VERDICTS.index(verdict))
         remark, *lines = match[2].split("\n")
-        if not (quotes := [*filter(normalize, lines)] or [*filter(normalize, [remark])]):
+        # A remark after the Yes is the quote only where no line has more than a word.
+        quote = max([line for line in lines if len(terms(line)) > 1] or [remark, *lines], key=len)
+        if not normalize(quote):
             raise ModelReplyError(
                 f"{self.name} said that the text answers the question, but gave no quote. "
-                "The text method needs a model that follows instructions."
+                'Use a model that follows instructions, or judge="local".'
             )
-        # Otherwise half a quote would be declined as one from memory.
-        cut = providers.end_reasons([message]) & _OUT_OF_TOKENS
-        if cut and not find_quotes(quotes, [Passage(inputs.item.context, 0, {})]):
+        # A quote that is not in the context came from the model's memory.
+        if is_quoted(quote, inputs.item.context):
+            return _YES
+        if providers.end_reasons([message]) & _OUT_OF_TOKENS:
             raise ModelReplyError(
                 f"{self.name} reached its limit on output tokens inside its quote. Raise the limit."
             )
-        return Scores(best=0, quotes=quotes)
+        return _NO
+
+    def score_support(
+        self,
+        question: Question,
+        sources: Sources,
+        before: str,
+        sentences: Sequence[str],
+        config: RunnableConfig,
+    ) -> Steps[list[Support]]:
+        found = []
+        for start in range(0, len(sentences), size := checking.sentences_per_call(self.window)):
+            batch = sentences[start : start + size]
+            shown = checking.sources_to_show(self.window, question, sources, before, batch)
+            schema = support.schema(len(batch))
+            arguments = providers.shared(
+                self._models, partial(providers.schema_arguments, schema=schema)
+            )
+            prompt = support.render(question, shown, before, batch)
+            message = yield from self._send(prompt, config, **self._for_check, **arguments)
+            found += checking.read_verdicts(
+                self.name, _conclusion(message), message, shown, len(batch)
+            )
+            before = batch[-1]
+        return found
 
     def score_options(
         self, prompt: Prompt, options: Sequence[str], config: RunnableConfig
@@ -110,9 +146,10 @@ class TextModel:
     def write(
         self, prompt: Prompt, config: RunnableConfig, on_piece: OnPiece | None = None
     ) -> Steps[Reply]:
-        if on_piece is None:
-            message = yield from steps.invoke(self._writer, _value(prompt), config)
-            return self.read_reply(prompt, [message])
+        if on_piece is None or self.is_structured:
+            output = yield from steps.invoke(self._writer, _value(prompt), config)
+            is_text = isinstance(output, str | BaseMessage)
+            return self.read_reply(prompt, [output]) if is_text else structured_reply(output)
         chunks: list[Any] = []
 
         def collect(chunk: Any) -> Steps[None]:
@@ -143,7 +180,7 @@ class TextModel:
                 f"The server read only {read:,} tokens of the prompt for {self.name}. Tell "
                 f'faithchain its real window: profile={{"max_input_tokens": {read}}} on the model.'
             )
-        return Reply("".join(map(_text, chunks)))
+        return Reply("".join(map(_text, chunks)), is_cut=bool(ends & _OUT_OF_TOKENS))
 
 
 def read_option(reply: str, options: Sequence[str]) -> int | None:
@@ -153,7 +190,7 @@ def read_option(reply: str, options: Sequence[str]) -> int | None:
         return letters.index(match[1])
     if reply in options:
         return options.index(reply)
-    if is_refusal(reply, REFUSAL) and is_refusal(options[-1], REFUSAL):
+    if is_refusal(reply) and is_refusal(options[-1]):
         return len(options) - 1
     named = [option for option in options if mentions(reply, option)]
     # "New York City" also mentions the option "New York".

@@ -8,7 +8,7 @@ from typing import Any
 
 import torch
 from jinja2 import TemplateError
-from langchain_core.messages import AIMessage, HumanMessage, convert_to_openai_messages
+from langchain_core.messages import AIMessage, ChatMessage, HumanMessage, convert_to_openai_messages
 from langchain_core.runnables import RunnableConfig
 from transformers import AutoModelForCausalLM
 
@@ -17,20 +17,15 @@ from faithchain.core.steps import Steps
 from faithchain.models.local.causal_engine import CausalEngine
 from faithchain.models.local.engine import Adjust, shares
 from faithchain.models.local.model import LocalModel
-from faithchain.models.local.seq2seq import Seq2SeqModel
-from faithchain.models.local.vocabulary import is_readable
-from faithchain.models.local.weights import load_config
-from faithchain.models.protocols import AnswerabilityScorer, Scores
+from faithchain.models.protocols import Scores
 from faithchain.prompts import chat, paper
 from faithchain.prompts.choices import are_nested, stand_alone
-from faithchain.prompts.grammar import asks_for_the_exception, is_english, is_yes_or_no
-from faithchain.prompts.input import Item, Prompt, PromptInput, Request, prompt_text, punctuate
-from faithchain.text.words import terms
+from faithchain.prompts.input import Item, Prompt, PromptInput, Request, as_text, prompt_text
+from faithchain.text.language import language_of
 
-# Trained on unanswerable questions, they tell them apart better than far larger chat models.
-_CHECKERS = {"second_opinion": "google/flan-t5-base", "large_opinion": "google/flan-t5-large"}
-_SMALL_WIDTH = 1024  # about a billion weights: a model below that is quicker than Flan-T5-large
+_DOCUMENT = "document"
 _LEAD = "According to the text,"
+_DOCUMENTS_LEAD = "According to the documents,"
 _CHOICE_LEAD = f"{_LEAD} the answer is"
 _DISCOUNT = 0.85  # the share of a choice's score without the text that is taken off
 
@@ -46,13 +41,7 @@ class CausalModel(LocalModel):
 
     auto_class = AutoModelForCausalLM
     # On a CPU each further token of context costs more time than the reranker takes to drop it.
-    focus = None if torch.accelerator.is_available() else 512
-
-    def __init__(self, name: str, config: Any, tokenizer: Any = None, model: Any = None) -> None:
-        super().__init__(name, config, tokenizer, model)
-        is_small = getattr(config.get_text_config(), "hidden_size", 0) <= _SMALL_WIDTH
-        self.opinion = "second_opinion" if is_small else "large_opinion"
-        self._checkers: dict[str, Seq2SeqModel] = {}
+    focus = None if torch.accelerator.is_available() else 1024
 
     @cached_property
     def engine(self) -> CausalEngine:
@@ -68,14 +57,19 @@ class CausalModel(LocalModel):
             return paper.render(inputs, request)
         if inputs.literal and request == "answer":
             return paper.render(inputs)
-        prompt = chat.render(inputs, request)
-        is_open = not (inputs.item.options or is_yes_or_no(inputs.item.question))
-        if request == "answer" and is_open and _takes_a_lead(inputs):
-            return [*prompt, _Lead(content=_LEAD, question=punctuate(inputs.item.question))]
-        return prompt
+        is_open = request == "answer" and not (inputs.item.options or inputs.is_social)
+        if not (is_open and _has_defaults(inputs)):
+            return chat.render(inputs, request)
+        prompt, lead = chat.render(inputs), _LEAD
+        if "documents" in self.tokenizer.chat_template:  # it was trained to answer from them
+            document = ChatMessage(content=as_text(inputs.item.context), role=_DOCUMENT)
+            prompt, lead = [document, *chat.conversation(inputs)], _DOCUMENTS_LEAD
+        if not _takes_a_lead(inputs):
+            return prompt
+        return [*prompt, _Lead(content=lead, question=as_text(inputs.item.question))]
 
     def score_answerability(self, inputs: PromptInput, config: RunnableConfig) -> Steps[Scores]:
-        return self.score_options(self.render(inputs, "verdict"), ["Yes", "No"], config)
+        return self.score_options(self.render(inputs, "verdict"), chat.VERDICTS, config)
 
     def score_choices(self, inputs: PromptInput, config: RunnableConfig) -> Steps[Scores]:
         """P(I don't know) comes from the listed options.
@@ -83,8 +77,7 @@ class CausalModel(LocalModel):
         The remainder is divided by how much the context raises each choice.
         """
         listed = yield from super().score_choices(inputs, config)
-        turn = inputs.item
-        needs_the_list = asks_for_the_exception(turn.question) or not stand_alone(turn.options[:-1])
+        needs_the_list = not stand_alone(inputs.item.question, inputs.item.options[:-1])
         if needs_the_list or not (self.tokenizer.chat_template and _takes_a_lead(inputs)):
             return listed
         assert listed.probabilities
@@ -109,13 +102,6 @@ class CausalModel(LocalModel):
                 scores.append(engine.score(text, replies))
         return [read - _DISCOUNT * recalled for read, recalled in zip(*scores, strict=True)]
 
-    def checker(self, opinion: str, inputs: PromptInput) -> AnswerabilityScorer | None:
-        if (checker := self._checkers.get(opinion)) is None:
-            name = _CHECKERS[opinion]
-            checker = self._checkers[opinion] = Seq2SeqModel(name, load_config(name))
-        texts = inputs.item.question, inputs.item.context
-        return checker if all(is_readable(checker.tokenizer, text) for text in texts) else None
-
     def _reply(self, option: str, *, ended: bool) -> str:
         if self.tokenizer.chat_template:
             return super()._reply(option, ended=ended)
@@ -132,8 +118,10 @@ class CausalModel(LocalModel):
             return self._in_template([HumanMessage(prompt_text(prompt))])
 
     def _in_template(self, messages: Any) -> str:
+        documents = [each for each in messages if getattr(each, "role", None) == _DOCUMENT]
         text: str = self.tokenizer.apply_chat_template(
-            convert_to_openai_messages(messages),
+            convert_to_openai_messages(messages[len(documents) :]),
+            documents=[{"doc_id": 1, "text": each.text} for each in documents] or None,
             tokenize=False,
             add_generation_prompt=True,
             enable_thinking=False,
@@ -143,8 +131,23 @@ class CausalModel(LocalModel):
     def _pieces(self, prompt: Prompt) -> Iterator[str]:
         if not isinstance(lead := prompt[-1], _Lead):
             return self._decode(prompt, None)
-        closed_book = self._input([HumanMessage(f"Question: {lead.question}"), lead])
-        return _capitalised(self._decode(prompt, self.engine.away_from(closed_book)))
+        closed_book = self._input([HumanMessage(f"Question: {lead.question}")])
+        pieces = self._decode(prompt, self.engine.away_from(closed_book + lead.text))
+        return self._capitalised(pieces, closed_book)
+
+    def _capitalised(self, pieces: Iterator[str], closed_book: str) -> Iterator[str]:
+        """After the lead, a reply starts in lower case. The model says if it is a name, as "npm"."""
+        opening = ""
+        for piece in pieces:
+            if len((opening := (opening + piece).lstrip()).split()) > 1:
+                break
+            yield ""
+        spellings = [opening[:1].upper() + opening[1:], opening]
+        if spellings[0] != opening:
+            upper, lower = self._closed_book.score(closed_book, spellings)
+            opening = spellings[lower > upper]
+        yield opening
+        yield from pieces
 
     def _decode(self, prompt: Prompt, adjust: Adjust | None) -> Iterator[str]:
         tokens, said = [], ""
@@ -160,19 +163,12 @@ class CausalModel(LocalModel):
             said = reply
 
 
+def _has_defaults(inputs: PromptInput) -> bool:
+    """Whether the app has left the prompt's wording to us."""
+    is_set = inputs.literal or inputs.instruction or inputs.demonstrations
+    return inputs.style == "opinion+instruction" and not is_set
+
+
 def _takes_a_lead(inputs: PromptInput) -> bool:
-    """Not where the user has set the reply's form, or asks in another language."""
-    is_set = inputs.literal or inputs.system or inputs.instruction or inputs.demonstrations
-    return inputs.has_narrator and is_english(inputs.item.question) and not is_set
-
-
-def _capitalised(pieces: Iterator[str]) -> Iterator[str]:
-    """Start a sentence with "The" or "It". Another word may be a command or a name: "npm"."""
-    opening = ""
-    for piece in pieces:
-        if len((opening := opening + piece).split()) > 1:
-            break
-    yield re.sub(
-        r"^\s*[a-z]+ ", lambda word: word[0] if terms(word[0]) else word[0].title(), opening
-    )
-    yield from pieces
+    """Not where the app has set the reply's form, or the user writes in another language."""
+    return _has_defaults(inputs) and not inputs.system and language_of(inputs.item.question) == "en"

@@ -7,6 +7,7 @@ torch has no public call for either kernel. `tests/models/local/test_engines.py`
 """
 
 import platform
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, cast
@@ -43,9 +44,27 @@ class HalfLinear(torch.nn.Module):
         return cast(torch.Tensor, outputs)
 
 
+def best_device() -> torch.device:
+    return torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
+
+
+def fastest_linear(
+    weight: torch.Tensor, bias: torch.Tensor | None, device: torch.device
+) -> Callable[[torch.Tensor], torch.Tensor]:
+    """A linear layer for the embedded judge, whose heads bear bf16's rounding."""
+    features = torch.cpu.get_capabilities()
+    has_bf16 = device.type == "cpu" and (features.get("avx512_bf16") or features.get("amx_bf16"))
+    if device.type == "cpu" and not has_bf16 and _has_kernels():
+        return HalfLinear(weight, bias, pack=False)
+    dtype = torch.bfloat16 if has_bf16 else torch.float32
+    weight, bias = weight.to(device, dtype), None if bias is None else bias.to(device, dtype)
+    return lambda inputs: torch.nn.functional.linear(inputs.to(dtype), weight, bias)
+
+
 def halve_linear_layers(model: Any, name: str, *, pack: bool = True) -> None:
     """Swap in `HalfLinear`, if the model and the processor that it is on both suit it."""
-    if not _suits(model):
+    is_suited = model.device.type == "cpu" and model.config.model_type in _ARCHITECTURES
+    if not (is_suited and _has_kernels()):
         return
     checkpoint = _checkpoint(name)
 
@@ -73,11 +92,9 @@ def _checkpoint(name: str) -> str | None:
     return cached if isinstance(cached, str) else None
 
 
-def _suits(model: Any) -> bool:
+def _has_kernels() -> bool:
     return (
-        model.device.type == "cpu"
-        and model.config.model_type in _ARCHITECTURES
-        and platform.machine() in {"x86_64", "AMD64"}
+        platform.machine() in {"x86_64", "AMD64"}
         and torch.backends.cpu.get_cpu_capability() in {"AVX2", "AVX512"}
         and {"fbgemm", "onednn"} <= {*torch.backends.quantized.supported_engines}
     )

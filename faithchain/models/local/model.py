@@ -4,6 +4,8 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -16,14 +18,21 @@ from faithchain.core import steps
 from faithchain.core.answer import ScoringMethod
 from faithchain.core.errors import UsageError
 from faithchain.core.files import digest
+from faithchain.core.question import Question
 from faithchain.core.steps import Steps
+from faithchain.models.local.embedded.premise import select_premise
 from faithchain.models.local.engine import Engine, shares
 from faithchain.models.local.reranker import rerank
 from faithchain.models.local.shared import shared_model
 from faithchain.models.local.weights import load_tokenizer
-from faithchain.models.protocols import OnPiece, Reply, Scores, Window
+from faithchain.models.protocols import SURE, OnPiece, Reply, Scores, Support, Window
+from faithchain.prompts import support
 from faithchain.prompts.choices import are_nested
 from faithchain.prompts.input import Prompt, PromptInput, Request
+from faithchain.text.sources import Sources
+
+_ANSWER_TOKENS = 384
+_PREMISE_TOKENS = 256
 
 
 class LocalModel(ABC):
@@ -40,7 +49,7 @@ class LocalModel(ABC):
         self.name = name
         # T5 has no limit of its own. Flan-T5 was tuned on up to 2,048 tokens.
         size = getattr(config.get_text_config(), "max_position_embeddings", None) or 2048
-        self.window = Window(size, min(256, size // 4), self.focus, self.count_tokens)
+        self.window = Window(size, min(_ANSWER_TOKENS, size // 4), self.focus, self.count_tokens)
         self.tokenizer = load_tokenizer(name) if tokenizer is None else tokenizer
         self._given = model
 
@@ -57,7 +66,7 @@ class LocalModel(ABC):
 
     @abstractmethod
     def _pieces(self, prompt: Prompt) -> Iterator[str]:
-        """Generate the reply."""
+        """Generate the reply, a piece for each token."""
 
     def identity(self) -> str:
         # A folder may be trained into again under the same name.
@@ -85,13 +94,40 @@ class LocalModel(ABC):
         self, prompt: Prompt, config: RunnableConfig, on_piece: OnPiece | None = None
     ) -> Steps[Reply]:
         pieces = self._write(prompt, config)
+        written: list[str] = []
         if on_piece is None:
-            return Reply((yield from steps.compute(lambda: "".join(pieces))))
-        text = ""
-        while (piece := (yield from steps.compute(lambda: next(pieces, None)))) is not None:
-            text += piece
-            yield from on_piece(piece)
-        return Reply(text)
+            written += yield from steps.compute(lambda: list(pieces))
+        else:
+            while (piece := (yield from steps.compute(lambda: next(pieces, None)))) is not None:
+                written.append(piece)
+                yield from on_piece(piece)
+        return Reply("".join(written), is_cut=len(written) >= self.window.answer_tokens)
+
+    def score_support(
+        self,
+        question: Question,
+        sources: Sources,
+        before: str,
+        sentences: Sequence[str],
+        config: RunnableConfig,
+    ) -> Steps[list[Support]]:
+        """Ask about one sentence at a time. The citation is the premise's likeliest sentence."""
+        found = []
+        for earlier, sentence in pairwise([before, *sentences]):
+            asked = question.queries[-1]
+            pick = partial(select_premise, sources, sentence, asked, count_tokens=self.count_tokens)
+            premise = yield from steps.compute(partial(pick, _PREMISE_TOKENS))
+            prompt = support.render_one(question, premise, earlier, sentence)
+            scores = yield from self.score_options(prompt, support.OPTIONS, config)
+            assert scores.probabilities
+            if (verdict := support.OPTIONS[scores.best]) == "Neither":
+                found.append(Support("no fact"))
+            elif verdict == "No" or not premise:
+                found.append(Support("unsaid", is_sure=scores.probabilities[scores.best] >= SURE))
+            else:
+                cited = premise[Sources(premise).ranked(sentence, asked)[0]]
+                found.append(Support("supported", answers=True, sources=[cited]))
+        return found
 
     def _load(self) -> Any:
         return self._given or shared_model(self.auto_class, self.name)[0]

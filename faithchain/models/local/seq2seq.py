@@ -44,11 +44,10 @@ class Seq2SeqModel(LocalModel):
 
     def score_answerability(self, inputs: PromptInput, config: RunnableConfig) -> Steps[Scores]:
         prompt = self.render(inputs, "verdict")
-        refusal = flan.refusal_in(self._input(prompt))
-        assert refusal
-        (score,) = yield from steps.compute(lambda: self._score(prompt, [refusal], config))
-        p_no = flan.doubt(refusal, math.exp(score))
-        return Scores.from_weights([1 - p_no, p_no], mass=None)
+        (score,) = yield from steps.compute(
+            lambda: self._score(prompt, [flan.UNANSWERABLE], config)
+        )
+        return Scores.from_weights([1 - math.exp(score), 0, math.exp(score)], mass=None)
 
     def _input(self, prompt: Prompt) -> str:
         return prompt_text(prompt)
@@ -56,11 +55,12 @@ class Seq2SeqModel(LocalModel):
     def _pieces(self, prompt: Prompt) -> Iterator[str]:
         text = self._input(prompt)
         tokens = list(self.engine.generate(text, self.window.answer_tokens))
-        if (refusal := flan.refusal_in(text)) and tokens == self.engine.encode_reply(refusal):
+        if tokens == self.engine.encode_reply(flan.UNANSWERABLE) and flan.UNANSWERABLE in text:
             # The decision to answer is already made, so take the best answer there is.
             tokens = list(
                 self.engine.generate(text, self.window.answer_tokens, _not_first(tokens[0]))
             )
+        yield from [""] * (len(tokens) - 1)  # its characters can only be restored at the end
         yield restore_characters(self.tokenizer, tokens, text)
 
 

@@ -90,7 +90,7 @@ def test_wrapped_models_keep_their_method(openai, claude, provider):
 def test_a_cached_model_is_called_once(openai, provider):
     chain = AbstainingQAChain(openai(cache=InMemoryCache()))
     assert chain.invoke(CONFLICT) == chain.invoke(CONFLICT)
-    assert len(provider.requests) == 2
+    assert len(provider.requests) == 3
 
 
 @pytest.mark.parametrize("faults", [[429], [500], [None, 503]])
@@ -165,10 +165,12 @@ def test_half_an_emoji_in_a_reply_can_be_stored(openai, provider):
     [
         ([change(logprobs=None)], "no usable log-probabilities"),
         ([change(logprobs={"content": []})], "no usable log-probabilities"),
-        ([change(logprobs={"content": [{"token": "Hm", "top_logprobs": []}]})], "one of Yes, No"),
+        ([change(logprobs={"content": [{"token": "Hm", "top_logprobs": []}]})], "one of Yes, Chat, No"),
         ([None, change(finish_reason="content_filter")], "blocked"),
         ([None, change(message=said(""))], "empty"),
         ([None, change(finish_reason="abort")], "failed in mid-reply"),
+        ([None, None, change(message=said("All fine."))], "asked to check 1 sentences"),
+        ([None, None, change(message=said('{"2": {}}'))], "asked to check 1 sentences"),
         ([no_at(0.9)], "no usable log-probabilities"),
         ([no_at(float("inf"))], "no usable log-probabilities"),
         ([no_at(float("nan"))], "no usable log-probabilities"),
@@ -204,12 +206,14 @@ class TestTextMethod:
     )
     @pytest.mark.parametrize("model", [FakeListChatModel, FakeListLLM])
     def test_a_quote_is_found_in_the_context(self, verdict, model):
-        answer = self.ask(verdict, "Bosco", model=model)
-        assert [each.quote for each in answer.evidence] == ["The show was headlined by Bosco"]
+        checked = '```json\n{"1": {"sources": [2], "verdict": "Supported, answers"}}\n```'
+        (evidence,) = self.ask(verdict, "Bosco", checked, model=model).evidence
+        assert evidence.quote.startswith("The show was headlined by Bosco")
 
     def test_a_quote_from_memory_is_declined(self):
         assert self.ask("Yes\nThe show was headlined by Lady Gaga.").abstained
         assert self.ask("Yes, the show\nLady Gaga headlined.").abstained
+        assert self.ask("Yes. Lady Gaga headlined.\nshow").abstained
 
     @pytest.mark.parametrize("reply", ["Hmm, hard to say", "Yes", "", "Nobody can tell"])
     def test_an_unreadable_verdict_is_raised(self, reply):
@@ -247,7 +251,7 @@ def test_a_configurable_model_is_scored_as_the_one_that_was_picked(hosted, provi
 
 def test_json_mode_is_kept_off_the_verdict(openai, provider):
     AbstainingQAChain(openai().bind(response_format={"type": "json_object"})).invoke(CONFLICT)
-    assert [each["response_format"]["type"] for each in provider.requests] == [
+    assert [each["response_format"]["type"] for each in provider.requests[:2]] == [
         "text",
         "json_object",
     ]

@@ -2,26 +2,24 @@
 
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from langchain_core.documents import Document
-from langchain_core.messages import HumanMessage, convert_to_messages
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, convert_to_messages
 
+from faithchain.core.answer import Answer
 from faithchain.core.errors import UsageError
-from faithchain.core.question import Passage, Question
-from faithchain.text.words import terms
+from faithchain.core.question import Exchange, Passage, Question
 
 MAX_CONTEXT_CHARACTERS = 20_000_000
 MAX_QUESTION_CHARACTERS = 20_000
+MAX_ANSWER_CHARACTERS = 200_000
 MAX_CHOICES = 100
 MAX_CHOICE_CHARACTERS = 2_000
 
-_EARLIER_QUESTIONS = 3
-_REFERS_BACK = re.compile(
-    r"^\W*(and|but|also|what about|how about)\b"
-    r"|\b(he|she|it|they|him|her|them|his|its|their|that one|those)\b",
-    re.IGNORECASE,
-)
+_EXCHANGES = 3
+_SPEAKER = re.compile(r"^(Human|User|AI|Assistant): *", re.MULTILINE)
 
 
 def parse_question(values: Any) -> Question:
@@ -35,19 +33,29 @@ def parse_question(values: Any) -> Question:
     _check_size("question", len(text), MAX_QUESTION_CHARACTERS, "Move the text into 'context'.")
     if values.get("context") is None:
         raise UsageError("Give 'context': a string, or a list of strings or Documents.")
-    earlier = _read_earlier(text, values.get("chat_history"))
-    follows_up = earlier and (_REFERS_BACK.search(text) or not terms(text))
     return Question(
         text=text.strip(),
-        passages=_read_passages(values["context"]),
+        passages=_read_context(values["context"]),
         choices=_read_choices(values.get("choices")),
-        earlier=earlier,
-        subject=earlier[-1] if follows_up else "",
+        history=_read_history(values.get("chat_history")),
         variables=values,
     )
 
 
-def _read_passages(context: Any) -> list[Passage]:
+def parse_written_answer(values: Any) -> tuple[str, Question]:
+    """Return an answer that is to be checked, and its question, whose text may be empty."""
+    answer = values.get("answer") if isinstance(values, Mapping) else None
+    if isinstance(answer, BaseMessage | Answer):
+        answer = answer.text
+    if not isinstance(answer, str):
+        raise UsageError(f"Give a dict with 'answer' as text, and 'context'. Got {values!r:.200}.")
+    _check_size("answer", len(answer), MAX_ANSWER_CHARACTERS, "Check it in parts.")
+    asked = values.get("question") or values.get("input")
+    question = parse_question({**values, "question": asked or "?"})
+    return str(answer), question if asked else replace(question, text="")
+
+
+def _read_context(context: Any) -> list[Passage]:
     passages = []
     for index, item in enumerate(context if isinstance(context, list | tuple) else [context]):
         if isinstance(item, str):
@@ -78,29 +86,29 @@ def _read_choices(choices: Any) -> list[str]:
     return list(dict.fromkeys(choices))
 
 
-def _read_earlier(question: str, history: Any) -> list[str]:
-    # A question that stands alone is judged alone, so that a change of subject costs nothing.
-    if not history or (
-        question.isascii() and len(terms(question)) > 2 and not _REFERS_BACK.search(question)
-    ):
-        return []
-    if isinstance(history, str):
-        asked = re.findall(r"^(?:Human|User): *(.+)", history, re.MULTILINE)
-    else:
-        asked = [text for turn in history if (text := _user_text(turn))]
-    return asked[-_EARLIER_QUESTIONS:]
+def _read_history(history: Any) -> list[Exchange]:
+    if isinstance(history, str):  # as `ConversationBufferMemory` writes it
+        _, *parts = _SPEAKER.split(history)
+        pairs = zip(parts[::2], parts[1::2], strict=True)
+        history = [(speaker.lower(), text.strip()) for speaker, text in pairs]
+    exchanges: list[Exchange] = []
+    for message in (message for entry in history or [] for message in _as_messages(entry)):
+        text = message.text[:MAX_QUESTION_CHARACTERS]
+        if isinstance(message, HumanMessage):
+            exchanges.append(Exchange(text))
+        elif isinstance(message, AIMessage) and text and exchanges:
+            exchanges[-1] = Exchange(exchanges[-1].question, text)
+    return exchanges[-_EXCHANGES:]
 
 
-def _user_text(turn: Any) -> str | None:
+def _as_messages(entry: Any) -> list[BaseMessage]:
     try:
-        (message,) = convert_to_messages([turn])
+        return convert_to_messages([entry])
     except (ValueError, NotImplementedError) as error:
-        if (
-            isinstance(turn, tuple | list) and len(turn) == 2
-        ):  # (question, answer), as older apps keep it
-            return str(turn[0])
-        raise UsageError(f"'chat_history' must hold messages. Got {turn!r:.200}.") from error
-    return message.text if isinstance(message, HumanMessage) else None
+        # Older apps keep (question, answer) pairs.
+        if isinstance(entry, tuple | list) and len(entry) == 2:
+            return [HumanMessage(str(entry[0])), AIMessage(str(entry[1]))]
+        raise UsageError(f"'chat_history' must hold messages. Got {entry!r:.200}.") from error
 
 
 def _check_size(what: str, size: int, limit: int, fix: str) -> None:

@@ -1,14 +1,15 @@
-"""Rewrite what Flan-T5 cannot read: it sees no line breaks, and knows no Roman numerals."""
+"""Rewrite what a small model would misread: it sees no line breaks, and takes "10⁶" for "106"."""
 
 import re
+import unicodedata
 
 from faithchain.text.tables import Table, cells, find_tables
 from faithchain.text.words import terms
 
 _LABELLED_ROWS = 3
 _SHORT_BULLETS = re.compile(r"(?:^[ \t]*[-*+•] +\S.{0,60}(?<![.:;!?\s])[ \t\r]*$\n*){2,}", re.M)
-_TENS = ["", "X", "XX", "XXX", "XL", "L", "LX", "LXX", "LXXX", "XC"]
-_ONES = ["", "I", "II", "III", "IV", "V", "VI", "VII", "VIII", "IX"]
+_RAISED = re.compile("[⁰¹²³⁴-⁹⁻]+")
+_FRACTION = re.compile("[¼-¾⅐-⅞]")
 
 
 def as_prose(context: str, question: str) -> str:
@@ -41,15 +42,11 @@ def _inline_list(bullets: re.Match[str]) -> str:
     return ("; " if "," in bullets[0] else ", ").join(items) + ".\n"
 
 
-def in_the_contexts_numerals(question: str, context: str) -> str:
-    """Write "World War 2" as "World War II" if the context does."""
-
-    def respell(match: re.Match[str]) -> str:
-        tens, ones = divmod(int(match[2]), 10)
-        numeral = _TENS[tens] + _ONES[ones]
-        # "War I" has a numeral, and "the page I wrote" has none.
-        word = match[1].capitalize() if numeral == "I" else f"(?i:{match[1]})"
-        is_used = re.search(rf"\b{word} {numeral}\b", context)
-        return f"{match[1]} {numeral}" if is_used and match[0] not in context else match[0]
-
-    return re.sub(r"\b([A-Za-z]+) ([1-9][0-9]?)\b(?![.,][0-9])", respell, question)
+def spell_out_signs(text: str) -> str:
+    """Write "10⁶" as "10^6" and "1½" as "1 1/2". Tokenizers would run the digits together."""
+    if text.isascii():
+        return text
+    text = _RAISED.sub(lambda match: "^" + unicodedata.normalize("NFKC", match[0]), text)
+    return _FRACTION.sub(
+        lambda match: " " + unicodedata.normalize("NFKC", match[0]).replace("⁄", "/"), text
+    )
