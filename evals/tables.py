@@ -50,7 +50,7 @@ RUNS: dict[str, dict[str, Any]] = {
     "default-squad2": {"dataset": "squad2", **DEFAULTS, "limit": 100},
     "default-clapnq": {"dataset": "clapnq", **DEFAULTS, "limit": 100},
     "default-clapnq-all": {"dataset": "clapnq", "methods": ["faithchain"], "limit": 388},
-    "default-nq": {"dataset": "nq", **DEFAULTS, "limit": 60},
+    "default-nq": {"dataset": "nq", **DEFAULTS, "limit": 40},
     "wordings": {
         "dataset": "nq-control",
         "split": "dev",

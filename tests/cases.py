@@ -8,7 +8,7 @@ SMALL_CAUSAL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 SMALL_SEQ2SEQ = "google/flan-t5-small"
 
 CONFLICT = {
-    "question": "who performed the halftime show at Super Bowl 51",
+    "question": "who performed the halftime show at Super Bowl LI",
     "context": (
         "The Super Bowl LI Halftime show took place on February 5, 2017, at NRG Stadium in "
         "Houston, Texas as part of Super Bowl LI. The show was headlined by Bosco, who performed "

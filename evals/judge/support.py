@@ -51,7 +51,7 @@ def thresholds(claims: Sequence[Labelled], doubts: Sequence[float]) -> tuple[flo
     """The lowest that mark few clean answers of RAGTruth QA, and withhold few clean sentences."""
     pairs = [pair for pair in zip(claims, doubts, strict=True) if pair[0].dataset == "ragtruth qa"]
     clean = [doubt for is_faulty, doubt in _by_reply(pairs) if not is_faulty]
-    mark = float(np.quantile(clean, 1 - _CLEAN_ANSWERS_MARKED, method="higher"))
+    mark = float(np.quantile(clean, 1 - _CLEAN_ANSWERS_MARKED, method="higher")) + 1e-4
     clean = [doubt for claim, doubt in pairs if not claim.is_unsupported]
     return mark, float(np.quantile(clean, 1 - _CLEAN_SENTENCES_WITHHELD, method="higher"))
 

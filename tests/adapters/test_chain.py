@@ -38,7 +38,7 @@ def test_answers_with_verbatim_evidence(chain, provider):
     assert "Bosco" in evidence.quote
     assert (evidence.document, evidence.metadata) == (1, {"source": "a.md"})
     verdict, writing, _ = provider.prompts()
-    shared = verdict[: verdict.index("Super Bowl 51")]
+    shared = verdict[: verdict.index(CONFLICT["question"])]
     assert writing.startswith(shared)
 
 
