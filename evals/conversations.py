@@ -39,7 +39,9 @@ def as_input(question: Question) -> dict[str, Any]:
 
 def ours(chain: AbstainingQAChain, question: Question) -> tuple[bool, str]:
     answer = chain.invoke(as_input(question))
-    return answer.abstained, "\n  withheld: ".join([answer.text, *(c.text for c in answer.withheld)])
+    return answer.abstained, "\n  withheld: ".join(
+        [answer.text, *(c.text for c in answer.withheld)]
+    )
 
 
 def ordinary(chain: AbstainingQAChain, question: Question) -> tuple[bool, str]:

@@ -15,12 +15,11 @@ import typer
 from evals.tables import HERE, RUNS
 from faithchain import evaluate
 from faithchain.evaluation.log import Log, Record
-from faithchain.evaluation.metrics import is_right
-from faithchain.judging.answerability import logit
-from faithchain.evaluation.metrics import wilson
+from faithchain.evaluation.metrics import is_right, wilson
 from faithchain.evaluation.task import shuffled
 from faithchain.fitting.bound import pick_threshold
 from faithchain.fitting.calibrating import Observation, cross_validate, fit_models
+from faithchain.judging.answerability import logit
 
 SPLITS = 1000
 LIMITS = (0.05, 0.1, 0.2, 0.3)
@@ -65,7 +64,9 @@ def main(data_dir: Path | None = None) -> None:
     seen = [
         as_observation(record)
         for name in ("default-clapnq-all", "default-squad2")
-        for record in Log.read(evaluate(**RUNS[name], data_dir=data_dir, log_dir=HERE / "runs").log).records
+        for record in Log.read(
+            evaluate(**RUNS[name], data_dir=data_dir, log_dir=HERE / "runs").log
+        ).records
         if record.method == "faithchain" and not record.error
     ]
     trials = [trial(shuffled(seen, seed)) for seed in range(SPLITS)]

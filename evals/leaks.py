@@ -29,7 +29,11 @@ class LastReply(BaseCallbackHandler):
         self.text = response.generations[0][0].text
 
 
-def main(model: str = "HuggingFaceTB/SmolLM2-135M-Instruct", limit: int = 100, data_dir: Path | None = None) -> None:
+def main(
+    model: str = "HuggingFaceTB/SmolLM2-135M-Instruct",
+    limit: int = 100,
+    data_dir: Path | None = None,
+) -> None:
     selector = CounterfactualExampleSelector(k=1)
     chains = [
         AbstainingQAChain(model, example_selector=each, threshold=1) for each in (None, selector)

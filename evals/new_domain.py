@@ -5,7 +5,6 @@ python -m evals.new_domain FOLDER [--model MODEL]
 FOLDER is the AWS documentation set, as for `evals.aws_docs`. Its questions are only scored.
 """
 
-from faithchain.models import DEFAULT_MODEL
 from pathlib import Path
 
 import typer
@@ -13,6 +12,7 @@ import typer
 from faithchain import AbstainingQAChain, evaluate
 from faithchain.evaluation.log import Log
 from faithchain.evaluation.metrics import METRICS, difference
+from faithchain.models import DEFAULT_MODEL
 
 RUNS = Path(__file__).parent / "runs"
 

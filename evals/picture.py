@@ -30,7 +30,12 @@ def main(data_dir: Path | None = None) -> None:
             reach = [[score.value - score.low], [score.high - score.value]]
             legend = None if place else method
             bar = axes.bar(
-                place + (step - 0.5) * 0.37, score.value, 0.35, color=colour, yerr=reach, label=legend
+                place + (step - 0.5) * 0.37,
+                score.value,
+                0.35,
+                color=colour,
+                yerr=reach,
+                label=legend,
             )
             axes.bar_label(bar, fmt="%.0f", padding=2)
     axes.set_xticks(range(len(labels)), labels)

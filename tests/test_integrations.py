@@ -77,7 +77,9 @@ def test_dask_gives_the_same_answers_and_loses_none_with_a_worker(recipe, tmp_pa
             "dask_cluster", SMALL_SEQ2SEQ, str(tmp_path / "q.jsonl"), cluster.scheduler_address
         )
         answers = map(Answer.model_validate_json, lines)
-        assert [*map(str, answers)] == [*map(str, AbstainingQAChain(SMALL_SEQ2SEQ).batch(questions[:9]))]
+        assert [*map(str, answers)] == [
+            *map(str, AbstainingQAChain(SMALL_SEQ2SEQ).batch(questions[:9]))
+        ]
         victim, _ = client.run(os.getpid).values()
         answers = answer_all(client, chain, questions)
         first = next(answers)

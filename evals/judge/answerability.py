@@ -33,7 +33,9 @@ def fit(turns: Sequence[Labelled]) -> AnswerabilityHead:
     groups = [(each.dataset.split()[0], each.kind == "unanswerable") for each in turns]
     sizes = Counter(groups)
     weights = [
-        (sizes[name, True] + sizes[name, False]) / 2 / sizes[name, declines]
+        (sizes[name, True] + sizes[name, False])
+        / 2
+        / sizes[name, declines]
         * (1 if declines else _ANSWERABLE_WEIGHT)
         * (2 if turn.kind == "false_premise" else 1)  # few, and nearest to the other class
         for (name, declines), turn in zip(groups, turns, strict=True)

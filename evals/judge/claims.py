@@ -1,6 +1,5 @@
 """Labelled sentences of replies, from public data, model-written data and planted faults."""
 
-from faithchain.text.tables import as_statement
 import csv
 import json
 import random
@@ -17,6 +16,7 @@ from faithchain.evaluation.datasets import DATASETS
 from faithchain.evaluation.datasets.sources import detokenize, read_json
 from faithchain.evaluation.task import shuffled
 from faithchain.text.sentences import sentence_spans, split_sentences
+from faithchain.text.tables import as_statement
 from faithchain.text.words import mentions
 
 _FAULT = re.compile(r"\[\[|\]\]")
@@ -84,7 +84,9 @@ def written(*paths: Path) -> Iterator[Labelled]:
                 text = as_statement(columns, text) if text.startswith("|") else text
                 verdict, answers = _VERDICTS[unit[0]], {"A": True, "S": False}.get(unit[0])
                 reply = f"{source} {question.text} {units}"
-                yield Labelled("written", source, reply, question, text, (verdict,), before, answers)
+                yield Labelled(
+                    "written", source, reply, question, text, (verdict,), before, answers
+                )
                 before = text
 
 
@@ -113,7 +115,9 @@ def against_memory(data_dir: Path) -> Iterator[Labelled]:
     for item in DATASETS["nq"](data_dir, "dev", 0).items[:60]:
         question = question_over(item.question, item.context)
         for text, verdicts in [(item.answers[0], _SUPPORTED), (item.original[0], UNSUPPORTED)]:
-            yield Labelled("nq swapped", item.question, f"{item.question} {text}", question, text, verdicts)
+            yield Labelled(
+                "nq swapped", item.question, f"{item.question} {text}", question, text, verdicts
+            )
 
 
 def ragtruth(data_dir: Path, task: str, limit: int, replies: int = 6) -> Iterator[Labelled]:

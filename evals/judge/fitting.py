@@ -1,10 +1,10 @@
 """Logistic regression on the encoders' features, and folds that keep a source together."""
 
-import numpy as np
 import zlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 

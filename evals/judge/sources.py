@@ -1,16 +1,13 @@
 """Readers for the data that both heads learn from."""
 
 import json
-import pickle
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
-from faithchain.core.files import digest
 from faithchain.core.question import Exchange, Passage, Question
 from faithchain.evaluation.datasets.sources import read_json
 from faithchain.evaluation.task import split_of
-
 
 EVALS = Path(__file__).parent.parent
 

@@ -1,10 +1,8 @@
 """Fit the head that judges a sentence and picks its citations, and set its two thresholds."""
 
-from pathlib import Path
-from faithchain.evaluation.task import shuffled
-from faithchain.models.protocols import Support
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 import numpy as np
 import torch
@@ -16,8 +14,10 @@ from evals.judge.claims import Labelled
 from evals.judge.fitting import FOLDS, fit_linear, fold_of, losses, minimise, share
 from faithchain.core.progress import track
 from faithchain.evaluation.metrics import ratio
+from faithchain.evaluation.task import shuffled
 from faithchain.models.local.embedded.claim_reader import OVERLAP_FEATURES, ClaimFeatures
 from faithchain.models.local.embedded.heads import VERDICTS, SupportHead
+from faithchain.models.protocols import Support
 from faithchain.text.words import mentions
 
 _PENALTY = 0.05
@@ -41,7 +41,11 @@ def fit_all(claims: Sequence[Labelled]) -> tuple[SupportHead, list[SupportHead]]
     minimise(lambda: losses(logits * sharpness, allowed).mean(), [sharpness])
     doubts = (logits * sharpness.detach()).softmax(1)[:, 1:3].sum(1).tolist()
     mark, sure = thresholds(claims, doubts)
-    shared = {"sharpness": sharpness.detach(), "mark": torch.tensor(mark), "sure": torch.tensor(sure)}
+    shared = {
+        "sharpness": sharpness.detach(),
+        "mark": torch.tensor(mark),
+        "sure": torch.tensor(sure),
+    }
     for head in [whole, *heads]:
         head.tensors.update(shared)
     return whole, heads
@@ -109,7 +113,9 @@ def _fit(read: Sequence[tuple[Labelled, ClaimFeatures]]) -> dict[str, Tensor]:
 
 def _fit_sources(read: Sequence[tuple[Labelled, ClaimFeatures]]) -> Tensor:
     """Weigh the attention heads by how well they point at the sentences that people cited."""
-    examples = [(found.pointers, _is_cited(claim, found)) for claim, found in read if claim.evidence]
+    examples = [
+        (found.pointers, _is_cited(claim, found)) for claim, found in read if claim.evidence
+    ]
     examples = [(pointers, cited / cited.sum()) for pointers, cited in examples if cited.any()]
     weight = torch.zeros(examples[0][0].shape[1], requires_grad=True)
 
@@ -124,7 +130,9 @@ def _fit_sources(read: Sequence[tuple[Labelled, ClaimFeatures]]) -> Tensor:
 def _is_cited(claim: Labelled, found: ClaimFeatures) -> Tensor:
     return torch.tensor(
         [
-            any(mentions(each.text, cited) or mentions(cited, each.text) for cited in claim.evidence)
+            any(
+                mentions(each.text, cited) or mentions(cited, each.text) for cited in claim.evidence
+            )
             for each in found.premise
         ]
     )

@@ -1,12 +1,12 @@
 """Turns labelled with whether their passages answer them, from every kind of source."""
 
-import random
-import json
-from itertools import cycle, groupby
 import heapq
+import json
+import random
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from itertools import cycle, groupby
 from pathlib import Path
 
 from evals.judge import sources
@@ -96,7 +96,9 @@ def _two_in_one() -> Iterator[Labelled]:
 
 def _summaries() -> Iterator[Labelled]:
     """Requests that any passage answers, though they name nothing in it."""
-    records = {name: asked for name, asked, turn in sources.written() if turn["type"] == "answerable"}
+    records = {
+        name: asked for name, asked, turn in sources.written() if turn["type"] == "answerable"
+    }
     requests = (EVALS / "written" / "summary_requests.txt").read_text("utf-8").splitlines()
     for name, request in zip(shuffled([*records], 0)[:90], cycle(requests), strict=False):
         yield Labelled("written", name, Question(request, records[name].passages), "answerable")

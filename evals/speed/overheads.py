@@ -1,6 +1,5 @@
 """What faithchain costs around the model: for each question, and on import."""
 
-from langchain_core.messages import BaseMessage
 import asyncio
 import subprocess
 import sys
@@ -10,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from langchain_core.language_models import SimpleChatModel
+from langchain_core.messages import BaseMessage
 from langchain_core.prompts import ChatPromptTemplate
 from langchain_core.runnables import Runnable
 

@@ -1,7 +1,5 @@
 """Through a server: the first sentence on Ollama, and batches to one with a fixed latency."""
 
-from faithchain.text.sentences import finished_sentences
-from evals.speed.overheads import SUPPORTED
 import asyncio
 import json
 import os
@@ -21,11 +19,13 @@ from langchain_ollama import ChatOllama
 from langchain_openai import ChatOpenAI
 from pydantic import SecretStr
 
+from evals.speed.overheads import SUPPORTED
 from evals.speed.questions import as_input, with_chunks
 from evals.speed.timing import race
 from faithchain import AbstainingQAChain, create_faithful_documents_chain
 from faithchain.evaluation.methods import ORDINARY_PROMPT
 from faithchain.models.local.weights import load_tokenizer
+from faithchain.text.sentences import finished_sentences
 
 _TOKENIZER = "HuggingFaceTB/SmolLM2-360M-Instruct"
 
@@ -53,7 +53,9 @@ def ollama(data_dir: Path | None) -> Iterator[str]:
         calls: tuple[list[list[str]], list[list[str]]] = [], []
         pairs = zip((chain, plain_chain), calls, strict=True)
         ours, peer = (partial(_first_sentence, *pair, pair[0] is chain) for pair in pairs)
-        row = race(f"first sentence on Ollama, 4 chunks, {name}; the stuff chain", ours, peer, inputs)
+        row = race(
+            f"first sentence on Ollama, 4 chunks, {name}; the stuff chain", ours, peer, inputs
+        )
         sent, plain = (mean(len(tokenizer.encode("".join(each))) for each in c) for c in calls)
         shared = [os.path.commonprefix(each) for each in calls[0]]  # noqa: RUF071
         cacheable = mean(len(tokenizer.encode(each)) for each in shared)
@@ -63,7 +65,9 @@ def ollama(data_dir: Path | None) -> Iterator[str]:
         )
 
 
-def _first_sentence(chain: Any, calls: list[list[str]], is_checked: bool, values: dict[str, Any]) -> None:
+def _first_sentence(
+    chain: Any, calls: list[list[str]], is_checked: bool, values: dict[str, Any]
+) -> None:
     prompts = _Prompts()
     text = ""
     for piece in chain.stream(values, {"callbacks": [prompts]}):

@@ -78,9 +78,9 @@ class Layout:
         self._lead_ins.clear()
 
     def _note_list(self, sentence: Checked) -> None:
-        if item := _NUMBERED.match(sentence.marker):
-            if item["number"] == "1" or item["indent"] not in self._numbers:
-                self._numbers[item["indent"]] = int(item["number"])
+        item = _NUMBERED.match(sentence.marker)
+        if item and (item["number"] == "1" or item["indent"] not in self._numbers):
+            self._numbers[item["indent"]] = int(item["number"])
 
     def _marker(self, sentence: Checked) -> str:
         if not (item := _NUMBERED.match(sentence.marker)):

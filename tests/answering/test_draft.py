@@ -117,13 +117,22 @@ class ByName:
     def score(self, before, sentences):
         yield from ()
         return [
-            Support("unsaid", is_sure=True) if "Gaga" in each else Support("supported", answers=True)
+            Support("unsaid", is_sure=True)
+            if "Gaga" in each
+            else Support("supported", answers=True)
             for each in sentences
         ]
 
 
 PARTS = [
-    *("Ann won. ", "Gaga won. ", "Dr. Lee paid 3.5 euros. ", 'He said "Go. Now." ', "好。", "Do:\n"),
+    *(
+        "Ann won. ",
+        "Gaga won. ",
+        "Dr. Lee paid 3.5 euros. ",
+        'He said "Go. Now." ',
+        "好。",
+        "Do:\n",
+    ),
     *("\n", "\n\n", "\n1. ", "\n2. ", "\n- ", "\n## Top\n", "See e.g. this (it. Is). "),
     *("\n| a | b |\n|---|---|\n", "| 1 | Gaga |\n", "| 2 | 3 |\n", "\n```\nrun. It\n```\n"),
 ]
@@ -162,7 +171,9 @@ def structured(request, openai, provider):
     if request.param == "parser":
         parser = PydanticOutputParser(pydantic_object=Out)
         return create_faithful_documents_chain(openai(), output_parser=parser)
-    return create_faithful_documents_chain(openai().with_structured_output(Out, method=request.param))
+    return create_faithful_documents_chain(
+        openai().with_structured_output(Out, method=request.param)
+    )
 
 
 def test_structured_output_keeps_its_type(structured):

@@ -12,7 +12,6 @@ from faithchain.fitting.calibrating import observe
 from faithchain.fitting.synthetic import write_examples
 from faithchain.text.words import mentions
 from tests.cases import CONFLICT, SILENT, SMALL_SEQ2SEQ
-from tests.conftest import ROOT
 
 
 def labelled(count, wrong=0):

@@ -11,7 +11,6 @@ from langchain_core.prompts import PromptTemplate
 from pydantic import ValidationError
 
 from faithchain import OpinionPromptTemplate
-from faithchain.core.question import Question
 from faithchain.prompts.narrator import remove_narrator
 from tests.cases import CONFLICT
 

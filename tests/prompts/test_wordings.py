@@ -25,7 +25,9 @@ FRAMING = re.compile(r"^(?:Q|A|Question|Options):|<\|im_end\|>|</s>|\[INST\]", r
 )
 def test_the_framing_is_that_of_plain_text(wording, style, request, with_choices, text):
     def framing(words):
-        question = Question(words, [], [words, "y"] if with_choices else [], [Exchange(words, words)])
+        question = Question(
+            words, [], [words, "y"] if with_choices else [], [Exchange(words, words)]
+        )
         shown = [{"question": words, "context": words, "answer": words}]
         inputs = OpinionPromptTemplate(style=style).build_input(question, words, shown)
         return FRAMING.findall(prompt_text(wording.render(inputs, request)))

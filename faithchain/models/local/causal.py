@@ -136,7 +136,7 @@ class CausalModel(LocalModel):
         return self._capitalised(pieces, closed_book)
 
     def _capitalised(self, pieces: Iterator[str], closed_book: str) -> Iterator[str]:
-        """After the lead, a reply starts in lower case. The model says if it is a name, as "npm"."""
+        """After the lead, a reply starts in lower case. The model tells a name, as "npm"."""
         opening = ""
         for piece in pieces:
             if len((opening := (opening + piece).lstrip()).split()) > 1:

@@ -165,7 +165,10 @@ def test_half_an_emoji_in_a_reply_can_be_stored(openai, provider):
     [
         ([change(logprobs=None)], "no usable log-probabilities"),
         ([change(logprobs={"content": []})], "no usable log-probabilities"),
-        ([change(logprobs={"content": [{"token": "Hm", "top_logprobs": []}]})], "one of Yes, Chat, No"),
+        (
+            [change(logprobs={"content": [{"token": "Hm", "top_logprobs": []}]})],
+            "one of Yes, Chat, No",
+        ),
         ([None, change(finish_reason="content_filter")], "blocked"),
         ([None, change(message=said(""))], "empty"),
         ([None, change(finish_reason="abort")], "failed in mid-reply"),

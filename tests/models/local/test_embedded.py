@@ -23,7 +23,9 @@ def test_our_t5_encoder_gives_transformers_states():
     model = T5EncoderModel.from_pretrained(SMALL_SEQ2SEQ)
     tokens = embedded_judge().questions.encode(FILLER[0] * 2)
     *_, ours, _ = T5Encoder(model.state_dict(), torch.device("cpu")).read(tokens)
-    assert is_close(ours, model(torch.tensor([tokens]), output_hidden_states=True).hidden_states[-2][0])
+    assert is_close(
+        ours, model(torch.tensor([tokens]), output_hidden_states=True).hidden_states[-2][0]
+    )
 
 
 def test_our_deberta_gives_transformers_states():

@@ -1,7 +1,5 @@
 """The chain on real models in process."""
 
-from faithchain.core import steps
-from faithchain.core.question import Question
 import pickle
 from concurrent.futures import ThreadPoolExecutor
 
@@ -16,6 +14,8 @@ from faithchain import (
     OpinionPromptTemplate,
     UsageError,
 )
+from faithchain.core import steps
+from faithchain.core.question import Question
 from faithchain.models.local.vocabulary import restore_characters
 from tests.cases import (
     CONFLICT,
@@ -84,7 +84,12 @@ LEAVE = "Employees get 28 days of paid leave a year."
         ([], "Limpet battery", PRODUCTS, "9 hours"),
         ([], "How much holiday can staff take?", LEAVE, "28 days"),
         ([], "How much parental leave is there?", LEAVE, "I don't know"),
-        ([], "What does size 40 cost?", "Size XL costs 30 euros. Size L costs 25 euros.", "I don't"),
+        (
+            [],
+            "What does size 40 cost?",
+            "Size XL costs 30 euros. Size L costs 25 euros.",
+            "I don't",
+        ),
         ([], "How much is the fee?", "There is no fee for opening an account.", "no fee"),
         ([], "How many cells does a vial hold?", "Each vial holds 10⁶ cells.", "10⁶"),
         ([], "长城在哪里？", "长城位于海南岛。", "海南"),
@@ -113,7 +118,9 @@ def test_demonstrations_do_not_leak(chain):
 
 def test_a_script_that_the_writer_cannot_read_is_an_error():
     with pytest.raises(UsageError, match="multilingual"):
-        AbstainingQAChain(SMALL_SEQ2SEQ).invoke({"question": "长城在哪里？", "context": "长城位于海南岛。"})
+        AbstainingQAChain(SMALL_SEQ2SEQ).invoke(
+            {"question": "长城在哪里？", "context": "长城位于海南岛。"}
+        )
 
 
 @pytest.mark.parametrize("words", ["Begoña Ibáñez", "{name: <id>}", "Skłodowska"])

@@ -1,6 +1,5 @@
 """Read one sentence of a reply against the sentences of the context that bear on it."""
 
-from faithchain.text.ranking import word_scores
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,6 +13,7 @@ from faithchain.models.local.embedded.encoders import DebertaEncoder
 from faithchain.models.local.embedded.premise import select_premise
 from faithchain.models.local.linear import best_device
 from faithchain.text.prose import spell_out_signs
+from faithchain.text.ranking import word_scores
 from faithchain.text.sources import Sources, with_titles
 from faithchain.text.words import terms
 
@@ -80,7 +80,9 @@ class ClaimReader:
             if depth in _LAYERS:
                 states.append(layer[claim_rows].mean(0).cpu())
         features = torch.cat([*states, _overlap(claim, question, sources, premise)])
-        return ClaimFeatures(premise, features, _pointers(claim, question, premise, torch.cat(looks).cpu() @ belongs))
+        return ClaimFeatures(
+            premise, features, _pointers(claim, question, premise, torch.cat(looks).cpu() @ belongs)
+        )
 
 
 def _pointers(
@@ -88,7 +90,9 @@ def _pointers(
 ) -> torch.Tensor:
     words = [terms(each.readable) for each in premise]
     shared = torch.tensor([word_scores(terms(text), words) for text in (claim, question)])
-    return torch.cat([attention / (attention.sum(1, keepdim=True) + 1e-9), _WORDS_WEIGHT * shared]).T
+    return torch.cat(
+        [attention / (attention.sum(1, keepdim=True) + 1e-9), _WORDS_WEIGHT * shared]
+    ).T
 
 
 def _overlap(

@@ -1,16 +1,16 @@
 """The small fitted models that turn the encoders' features into probabilities."""
 
-from faithchain.core.files import digest
-from faithchain.core.question import Passage
-from faithchain.models.protocols import Support, Verdict
-from faithchain.models.local.embedded.claim_reader import ClaimFeatures
 from dataclasses import dataclass
 from importlib.resources import files
 from typing import ClassVar, Self, get_args
 
-import torch
 from safetensors.torch import load
 from torch import Tensor
+
+from faithchain.core.files import digest
+from faithchain.core.question import Passage
+from faithchain.models.local.embedded.claim_reader import ClaimFeatures
+from faithchain.models.protocols import Support, Verdict
 
 VERDICTS: tuple[Verdict, ...] = get_args(Verdict)
 _MOST_CITED = 3

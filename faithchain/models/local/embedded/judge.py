@@ -1,14 +1,11 @@
 """The judge that `judge="local"` names."""
 
-from dataclasses import replace
-import math
 import threading
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cache, cached_property, partial
 from itertools import pairwise
-from typing import get_args
 
-import torch
 from langchain_core.runnables import RunnableConfig
 
 from faithchain.core import steps
