@@ -32,10 +32,10 @@ FILLER = [
 
 
 class Events(BaseCallbackHandler):
-    """Collects the `Answer` events, and the prompts and tags that reach the model."""
+    """Collects the `Answer` events, and each model call's prompt, tags and usage."""
 
     def __init__(self):
-        self.answers, self.prompts, self.tags = [], [], []
+        self.answers, self.prompts, self.tags, self.usages = [], [], [], []
 
     def on_custom_event(self, name, data, **kwargs):
         if name == "faithchain_answer":
@@ -44,6 +44,9 @@ class Events(BaseCallbackHandler):
     def on_llm_start(self, serialized, prompts, *, tags=None, **kwargs):
         self.prompts += prompts
         self.tags.append(tags)
+
+    def on_llm_end(self, response, **kwargs):
+        self.usages += filter(None, [response.generations[0][0].message.usage_metadata])
 
 
 def astream(runnable, *args, **kwargs):

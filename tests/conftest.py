@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from faithchain.models.hosted.connection import LESSONS
 from tests.provider import Provider
 
 settings.register_profile("quick", derandomize=True, max_examples=150, deadline=None, database=None)
@@ -25,7 +26,14 @@ def private_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("FAITHCHAIN_CACHE", str(tmp_path_factory.mktemp("cache")))
         patch.setenv("LANGSMITH_TRACING", "false")
+        patch.setenv("AWS_EC2_METADATA_DISABLED", "true")  # or boto3 may look for a cloud
         yield
+
+
+@pytest.fixture(autouse=True)
+def no_lessons():
+    """Another test's server may have had the same port."""
+    LESSONS.clear()
 
 
 @pytest.fixture
@@ -52,7 +60,7 @@ def claude(provider):
     from langchain_anthropic import ChatAnthropic
 
     return ChatAnthropic(
-        model="claude-sonnet-4-5", base_url=provider.url, api_key="k", max_retries=0
+        model="claude-sonnet-4-5", base_url=f"{provider.url}/anthropic", api_key="k", max_retries=0
     )
 
 
@@ -81,11 +89,28 @@ def cli(monkeypatch, capsys, tmp_path):
 
 
 @pytest.fixture(scope="session")
-def ollama(tmp_path_factory):
+def model_folder(tmp_path_factory):
+    yield (folder := tmp_path_factory.mktemp("ollama"))
+    shutil.rmtree(folder)
+
+
+@pytest.fixture(scope="session")
+def llama_cpp(ollama, model_folder):
+    """The URL of a real llama.cpp server, on the weights that Ollama converted."""
+    weights = max((model_folder / "models/blobs").iterdir(), key=lambda file: file.stat().st_size)
+    program, port = find_program("llama-server"), free_port()
+    command = [program, "-m", weights, "--host", "127.0.0.1", "--port", str(port), "-c", "2048"]
+    command += ["--chat-template", "chatml", "--offline"]
+    with serving(command, f"http://127.0.0.1:{port}/health", None):
+        yield f"http://127.0.0.1:{port}"
+
+
+@pytest.fixture(scope="session")
+def ollama(model_folder):
     """The URL of a real Ollama server, which has SmolLM2-360M as "smol"."""
     from huggingface_hub import snapshot_download
 
-    program, port, folder = find_program("ollama"), free_port(), tmp_path_factory.mktemp("ollama")
+    program, port, folder = find_program("ollama"), free_port(), model_folder
     patterns = ["*.json", "merges.txt", "model.safetensors"]
     source = Path(snapshot_download(OLLAMA_SOURCE, allow_patterns=patterns))
     shutil.copytree(source, folder / "model", ignore=shutil.ignore_patterns("onnx", "runs"))
@@ -106,10 +131,9 @@ def ollama(tmp_path_factory):
         "OLLAMA_MODELS": str(folder / "models"),
     }
     with serving([program, "serve"], f"http://127.0.0.1:{port}", environment) as url:
-        command = [program, "create", "smol"]
+        command = [program, "create", "smol", "--quantize", "q8_0"]
         subprocess.run(command, cwd=folder, env=environment, check=True, capture_output=True)
         yield url
-    shutil.rmtree(folder)
 
 
 @pytest.fixture

@@ -44,9 +44,11 @@ class AgentCall:
         )
         return response
 
-    def read_reply(self, writer: Writer, message: AIMessage) -> Reply:
+    def read_reply(
+        self, writer: Writer, message: AIMessage, config: RunnableConfig
+    ) -> Steps[Reply]:
         if isinstance(writer, Server):
-            return writer.read_reply(self._prompt, [message])
+            return (yield from writer.read_reply(self._prompt, message, hidden(config)))
         return Reply(message.text)
 
     def on_start(self, prompt: list[BaseMessage]) -> None:

@@ -81,11 +81,6 @@ class AbstainingQAChain(Runnable[Mapping[str, Any], Answer]):
         judge_model = open_judge(judge, writer)
         if threshold is not None and not 0 <= threshold <= 1:
             raise UsageError(f"'threshold' is a probability, from 0 to 1. Got {threshold!r}.")
-        if threshold is not None and judge_model.method == "text":
-            raise UsageError(
-                f"{judge_model.name} gives no probabilities, so 'threshold' cannot be applied. "
-                "Leave it out, or use a model with log-probabilities."
-            )
         calibration = find_calibration(calibration, Target.of(judge_model, template))
         self.pipeline = Pipeline(
             writer,
@@ -95,6 +90,7 @@ class AbstainingQAChain(Runnable[Mapping[str, Any], Answer]):
             on_abstain,
             on_unsupported,
         )
+        self.pipeline.judge.check_method()
         self._llm = llm
         self._options: dict[str, Any] = {
             "judge": judge,

@@ -142,7 +142,7 @@ class FaithfulnessMiddleware(AgentMiddleware[Any, Any]):
             elif overflows:
                 reply = yield from pipeline.write(decision, config)
             else:
-                reply = call.read_reply(pipeline.writer, message)
+                reply = yield from call.read_reply(pipeline.writer, message, config)
             answer = yield from pipeline.finish(decision, call.draft, reply, config)
             fields = answer.model_dump(exclude={"parsed"})
             message.response_metadata[METADATA_KEY] = {"checked": True, **fields}

@@ -11,7 +11,7 @@ from faithchain.core.errors import ModelReplyError
 from faithchain.core.steps import Steps
 from faithchain.judging.support import SupportCheck, as_claim
 from faithchain.models.protocols import Reply, Support
-from faithchain.text.reasoning import strip_reasoning
+from faithchain.text.reasoning import START, strip_reasoning
 from faithchain.text.sentences import Sentence, finished_sentences, split_sentences
 from faithchain.text.tables import as_statement
 
@@ -31,6 +31,7 @@ class Draft:
         withholds: Whether a sentence that is surely unsupported is kept out of the text.
         tidy: Applied to each sentence before it is checked.
         parse: The parser that a reply in JSON must still satisfy.
+        in_reasoning: Whether the pieces start inside the model's reasoning.
 
     Attributes:
         text: The sentences that are kept so far. It only grows.
@@ -45,24 +46,36 @@ class Draft:
         withholds: bool,
         tidy: Callable[[str], str] = str,
         parse: Callable[[str], Any] | None = None,
+        in_reasoning: bool = False,
     ) -> None:
-        self.text = ""
-        self.claims: list[Claim] = []
-        self.withheld: list[Claim] = []
         self.parsed: Any = None
-        self.is_answer = False
         self.is_cut = False
         self._check = check
         self._withholds = withholds
         self._tidy = tidy
         self._parse = parse
+        self._pieces = START * in_reasoning
+        self._tried = 0  # the length of `_pieces` when they were last split
+        self._start_over()
+
+    def _start_over(self) -> None:
+        self.text = ""
+        self.claims: list[Claim] = []
+        self.withheld: list[Claim] = []
+        self.is_answer = False
         self._declines = False
         self._layout = Layout()
-        self._pieces = ""
-        self._tried = 0  # the length of `_pieces` when they were last split
         self._done = ""  # the start of the reply that has been checked
         self._line = 0  # where in it splitting can start again
         self._before = self._columns = ""
+
+    def _follow(self, reply: str) -> None:
+        """What was taken for the reply's start may turn out to be reasoning, or be replaced."""
+        if reply.startswith(self._done):
+            return
+        if self.is_answer:
+            raise ModelReplyError("The reply was replaced after its start had been streamed.")
+        self._start_over()
 
     @property
     def is_refusal(self) -> bool:
@@ -77,6 +90,7 @@ class Draft:
             return False
         self._tried = len(self._pieces)
         reply = strip_reasoning(self._pieces).lstrip()
+        self._follow(reply)
         if may_be_json(reply):
             return False
         shown = self.text if self.is_answer else ""
@@ -86,8 +100,7 @@ class Draft:
     def close(self, reply: Reply) -> Steps[None]:
         """Take the whole reply."""
         text = answer_in(reply.text)
-        if not text.startswith(self._done):
-            raise ModelReplyError("The reply was replaced after its start had been streamed.")
+        self._follow(text)
         self.is_cut = reply.is_cut
         if reply.parse or is_json(text):
             fields = yield from check_fields(

@@ -32,7 +32,7 @@ def parts_to_read(
 
     With a reranker, the best part is the only one.
     """
-    if _fits(question, model, budget):
+    if fits(question, model, budget):
         return [question.passages]
     ranked = yield from steps.compute(lambda: _rank(question, model, budget))
     return _pack(ranked, budget)[: 1 if isinstance(model, Reranker) else _MOST_PARTS]
@@ -45,7 +45,7 @@ def part_to_write_from(
 
     Also return whether a chunk about as relevant as the best one is left out.
     """
-    if _fits(question, model, budget):
+    if fits(question, model, budget):
         return question.passages, False
     ranked = yield from steps.compute(lambda: _rank(question, model, budget))
     best = ranked[0].score
@@ -54,7 +54,7 @@ def part_to_write_from(
     return part, any(each.score >= best - _TIE for each in ranked[len(part) :])
 
 
-def _fits(question: Question, model: Model, budget: int) -> bool:
+def fits(question: Question, model: Model, budget: int) -> bool:
     context = question.lay_out(question.passages)
     # The first test spares tokenising a megabyte to learn that it is too long.
     return len(context) < budget * 10 and model.window.count_tokens(context) <= budget

@@ -14,17 +14,18 @@ from langchain_core.runnables import RunnableConfig
 
 from faithchain.answering.abstention import OnAbstain, announce, handle_abstention
 from faithchain.answering.draft import Draft, OnUnsupported
-from faithchain.answering.narrowing import part_to_write_from, parts_to_read
+from faithchain.answering.narrowing import fits, part_to_write_from, parts_to_read
 from faithchain.core.answer import Answer
 from faithchain.core.errors import UsageError
 from faithchain.core.question import Question
 from faithchain.core.steps import Steps
 from faithchain.core.streams import Relay, hidden
-from faithchain.judging.answerability import Judge
+from faithchain.judging.answerability import Judge, with_verdict
 from faithchain.judging.decision import Decision
 from faithchain.judging.support import SupportCheck
 from faithchain.models.protocols import LanguageModel, LatinReader, Model, OnPiece, Reply, Server
 from faithchain.prompts import app
+from faithchain.prompts.chat import with_verdict_first
 from faithchain.prompts.choices import in_fixed_order
 from faithchain.prompts.input import Prompt, PromptInput
 from faithchain.prompts.narrator import narrator_remover
@@ -52,9 +53,11 @@ class Pipeline:
 
     def answer(self, question: Question, config: RunnableConfig, *, stream: bool) -> Steps[Answer]:
         """Run the whole path. With `stream`, also put out the `Answer` as it grows."""
-        decision = yield from self.decide(question, config)
-        draft = self.start_draft(decision, config, has_narrator=self.app_prompt is None)
         relay = Relay(config)
+        is_watched = stream or relay.is_watched
+        decision = yield from self._decide_as_it_writes(question, config, stream=is_watched)
+        decision = decision or (yield from self.decide(question, config))
+        draft = self.start_draft(decision, config, has_narrator=self.app_prompt is None)
 
         def on_piece(piece: str) -> Steps[None]:
             if (yield from draft.add(piece)):
@@ -64,8 +67,8 @@ class Pipeline:
 
         reply = None
         if self.needs_reply(decision):
-            is_watched = (stream or relay.is_watched) and not decision.declines
-            reply = yield from self.write(decision, config, on_piece if is_watched else None)
+            is_live = is_watched and not decision.declines
+            reply = yield from self.write(decision, config, on_piece if is_live else None)
         answer = yield from self.finish(decision, draft, reply, config)
         if relay.is_watched:
             yield from relay.close(AIMessage(answer.text, id=relay.message_id))
@@ -84,6 +87,7 @@ class Pipeline:
         if is_unread and not decision.inputs.is_social:
             judge = Judge(self.writer)
             decision = yield from self._ask(judge, question, examples, config)
+            decision = replace(decision, checker=None)
         if not self.needs_reply(decision):
             return decision
         decision = yield from self._fit_to_writer(decision, examples)
@@ -100,6 +104,8 @@ class Pipeline:
     ) -> Steps[Reply]:
         if decision.choice:
             return Reply(decision.choice)
+        if decision.begun:
+            return (yield from decision.begun.finish(on_piece))
         prompt = self._prompt(self.writer, decision.question, decision.inputs)
         return (yield from self.writer.write(prompt, hidden(config), on_piece))
 
@@ -108,13 +114,19 @@ class Pipeline:
     ) -> Draft:
         """Make the draft that takes a reply. Only a reply to our own prompt has a narrator."""
         inputs = decision.inputs
-        check = SupportCheck(
-            self.judge.model, decision.question, decision.passages, hidden(config), inputs
-        )
+        checker = decision.checker or self.judge.model
+        check = SupportCheck(checker, decision.question, decision.passages, hidden(config), inputs)
         # A trial under on_abstain="record" must not leave the app's user without a reply.
         withholds = self.on_unsupported == "withhold" and self.on_abstain != "record"
         tidy = narrator_remover(inputs) if has_narrator else str
-        return Draft(check, withholds=withholds, tidy=tidy, parse=self.parse)
+        thinks = isinstance(self.writer, Server) and self.writer.thinks_untagged
+        return Draft(
+            check,
+            withholds=withholds,
+            tidy=tidy,
+            parse=self.parse,
+            in_reasoning=thinks and not decision.begun,
+        )
 
     def finish(
         self, decision: Decision, draft: Draft, reply: Reply | None, config: RunnableConfig
@@ -137,6 +149,35 @@ class Pipeline:
             )
         yield from announce(answer, config)
         return answer
+
+    def _decide_as_it_writes(
+        self, question: Question, config: RunnableConfig, *, stream: bool
+    ) -> Steps[Decision | None]:
+        """Have a server that judges for itself open its answer with the verdict, to save a call.
+
+        Return `None` where that cannot be done. A calibration holds only for a verdict asked apart.
+        """
+        server, template = self.writer, self.template
+        is_plain = not (question.choices or template.literal or template.example_selector)
+        if not (is_plain and question.passages and self.judge.model is server):
+            return None
+        if self.judge.calibration or not (isinstance(server, Server) and server.opens_with_verdict):
+            return None
+        if not fits(question, server, self._make_room(server, question, [])[1]):
+            return None
+        inputs = template.build_input(question, question.lay_out(question.passages))
+        prompt = with_verdict_first(self._prompt(server, question, inputs))
+        if not (
+            prompt and (scores := (yield from server.begin(prompt, hidden(config), stream=stream)))
+        ):
+            return None
+        assert scores.begun
+        decision = with_verdict(Decision(question, question.passages, inputs), scores)
+        decision = self.judge.settle(decision)
+        if scores.begun.has_answer and self.needs_reply(decision):
+            return decision
+        yield from scores.begun.stop()
+        return replace(decision, begun=None)
 
     def _ask(
         self,

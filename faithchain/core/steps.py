@@ -6,6 +6,7 @@ a model or a store, and is sent the result. Whatever else it yields is output fo
 """
 
 import asyncio
+import gc
 from collections.abc import AsyncIterator, Awaitable, Callable, Generator, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
@@ -84,17 +85,30 @@ def invoke(runnable: Any, value: Any, config: RunnableConfig, **kwargs: Any) -> 
     )
 
 
-def stream(
-    runnable: Any, value: Any, config: RunnableConfig, each: Callable[[Any], Steps[None]]
-) -> Steps[None]:
-    """Stream a Runnable, and run `each` on every chunk."""
-    # Both are generators, so the one that is never advanced makes no call.
-    chunks, achunks = runnable.stream(value, config), runnable.astream(value, config)
-    while True:
-        chunk = yield from under(config, lambda: next(chunks, None), lambda: anext(achunks, None))
-        if chunk is None:
-            return
-        yield from each(chunk)
+class Stream:
+    """A Runnable's stream, read one chunk at a time."""
+
+    def __init__(self, runnable: Any, value: Any, config: RunnableConfig, **kwargs: Any) -> None:
+        self._config = config
+        # Both are generators, so the one that is never advanced makes no call.
+        self._chunks = runnable.stream(value, config, **kwargs)
+        self._achunks = runnable.astream(value, config, **kwargs)
+
+    def next(self) -> Steps[Any]:
+        """Return the next chunk, or `None` after the last."""
+        return under(
+            self._config, lambda: next(self._chunks, None), lambda: anext(self._achunks, None)
+        )
+
+    def close(self) -> Steps[None]:
+        """Stop before the end."""
+        yield from wait(self.abandon, self._achunks.aclose)
+
+    def abandon(self) -> None:
+        self._chunks.close()
+        # Some clients leave their response to the collector, which can deadlock httpx if it runs
+        # inside the next request.
+        gc.collect()
 
 
 def iterate(steps: Steps[Any]) -> Iterator[Any]:

@@ -15,6 +15,7 @@ from faithchain.core.progress import map_concurrently
 from faithchain.demonstrations.examples import Example, Examples, bundled, is_correct, read_examples
 from faithchain.fitting.bound import CONFIDENCE, answers_needed, pick_threshold
 from faithchain.fitting.synthetic import Documents, answer_anyway, write_examples
+from faithchain.judging.answerability import with_verdict
 from faithchain.judging.calibration import (
     Calibration,
     ErrorBound,
@@ -86,9 +87,13 @@ def observe(pipeline: Pipeline, example: Example) -> Observation:
     question = pipeline.template.parse_input(example.as_input())
     decision = steps.run(replace(pipeline, on_abstain="record").decide(question, {}))
     if (p_idk := decision.p_idk) is None:
-        raise UsageError(f"The judge cannot read {example.question!r:.60}. Use one that can.")
+        raise UsageError(
+            f"{pipeline.judge.model.name} gives no probability for {example.question!r:.60}, so "
+            "none can be calibrated. Use a judge that does."
+        )
     if "verdict" not in decision.signals:
-        decision = steps.run(pipeline.judge.add_verdict(decision, {}))
+        scores = steps.run(pipeline.judge.model.score_answerability(decision.inputs, {}))
+        decision = with_verdict(decision, scores)
     return Observation(
         kind=decision.kind,
         answerable=bool(example.answers),

@@ -16,11 +16,14 @@ from faithchain.core import steps
 from faithchain.core.errors import UnwritableError, UsageError
 from faithchain.core.progress import map_concurrently
 from faithchain.core.question import Passage, Question
+from faithchain.core.steps import Steps
 from faithchain.demonstrations.examples import Example
 from faithchain.documents.loaders import load_all
 from faithchain.documents.sections import chunk_document, for_reading
 from faithchain.judging.decision import Decision
+from faithchain.models.protocols import Writer
 from faithchain.prompts.input import as_text
+from faithchain.text.reasoning import strip_reasoning
 from faithchain.text.words import share_found, terms
 
 Documents: TypeAlias = str | os.PathLike[str] | Sequence[os.PathLike[str] | Document | str]
@@ -28,6 +31,7 @@ Documents: TypeAlias = str | os.PathLike[str] | Sequence[os.PathLike[str] | Docu
 _QUESTIONS = 60
 _NEIGHBOURS = 3
 _LEAST_TERMS = 8
+_QUESTION_CHARACTERS = 300
 _WRITE_A_QUESTION = "{}\n\nWrite one specific question that the text above answers."
 
 
@@ -64,12 +68,26 @@ def write_examples(pipeline: Pipeline, documents: Documents) -> list[Example]:
 
 def _question_about(pipeline: Pipeline, text: str) -> tuple[str, str]:
     request = HumanMessage(_WRITE_A_QUESTION.format(as_text(text)))
-    reply = steps.run(pipeline.writer.write([request], {})).text
-    question, mark, _ = reply.strip().partition("?")
+    question, mark, _ = _up_to_a_question(pipeline.writer, request).strip().partition("?")
     if not (question := question.rpartition("\n")[2].strip() + mark):
         return "", ""
     decision = steps.run(pipeline.decide(Question(question, [Passage(text, 0, {})]), {}))
     return question, answer_anyway(pipeline, decision) or ""
+
+
+def _up_to_a_question(writer: Writer, request: HumanMessage) -> str:
+    """A small model would go on to a page of questions."""
+
+    def pass_on(piece: str) -> Steps[None]:
+        yield piece
+
+    if writer.method != "exact":
+        return strip_reasoning(steps.run(writer.write([request], {})).text)
+    reply = ""
+    for piece in steps.iterate(writer.write([request], {}, pass_on)):
+        if "?" in (reply := reply + piece) or len(reply) > _QUESTION_CHARACTERS:
+            break
+    return reply
 
 
 def answer_anyway(pipeline: Pipeline, decision: Decision) -> str | None:

@@ -5,10 +5,11 @@ from dataclasses import dataclass, replace
 
 from langchain_core.runnables import RunnableConfig
 
+from faithchain.core.errors import UsageError
 from faithchain.core.steps import Steps
 from faithchain.judging.calibration import Calibration
 from faithchain.judging.decision import Decision
-from faithchain.models.protocols import JudgeModel
+from faithchain.models.protocols import JudgeModel, Scores
 from faithchain.prompts.chat import VERDICTS
 
 
@@ -26,9 +27,15 @@ class Judge:
         if decision.kind == "choices":
             decision = yield from self._choose(decision, config)
         if decision.kind == "free_form" or (fitted and "verdict" in fitted.needs):
-            decision = yield from self.add_verdict(decision, config)
+            scores = yield from self.model.score_answerability(decision.inputs, config)
+            decision = with_verdict(decision, scores)
+        return self.settle(decision)
+
+    def settle(self, decision: Decision) -> Decision:
+        """Apply the calibration and the threshold to the judge's own scores."""
+        self.check_method()
         threshold = self.threshold
-        if self.calibration and fitted:
+        if self.calibration and (fitted := self.calibration.models.get(decision.kind)):
             threshold = self.calibration.threshold if threshold is None else threshold
             decision = replace(
                 decision, p_idk=fitted.probability(decision.signals), calibrated=True
@@ -37,31 +44,44 @@ class Judge:
             return decision
         return replace(decision, declines=decision.p_idk > threshold)
 
-    def add_verdict(self, decision: Decision, config: RunnableConfig) -> Steps[Decision]:
-        """Ask whether the passages answer. Where there are choices, that is only a signal."""
-        scores = yield from self.model.score_answerability(decision.inputs, config)
-        verdict, p_idk = VERDICTS[scores.best], None
-        if scores.probabilities is not None:
-            p_idk = scores.probabilities[-1]
-            decision = replace(decision, signals={**decision.signals, "verdict": logit(p_idk)})
-        if decision.kind == "choices":
-            return decision
-        return replace(
-            decision,
-            inputs=replace(decision.inputs, is_social=verdict == "Chat"),
-            declines=verdict == "No" if p_idk is None else p_idk > 0.5,
-            p_idk=p_idk,
-            option_mass=scores.mass,
-        )
+    def check_method(self) -> None:
+        """A server may show only in its first reply that it gives no probabilities."""
+        if self.model.method == "text" and (self.calibration or self.threshold is not None):
+            setting = "calibration" if self.calibration else "threshold"
+            raise UsageError(
+                f"{self.model.name} gives no probabilities, so {setting!r} cannot be applied. "
+                'Leave it out, or use judge="local" or a model with log-probabilities.'
+            )
 
     def _choose(self, decision: Decision, config: RunnableConfig) -> Steps[Decision]:
         scores = yield from self.model.score_choices(decision.inputs, config)
         declines = scores.best == len(decision.inputs.item.options) - 1
         decision = replace(decision.with_choice(scores), declines=declines)
+        decision = replace(decision, checker=None if decision.narrowed else scores.checker)
         if scores.probabilities is None:
             return decision
         p_idk = scores.probabilities[-1]
         return replace(decision, p_idk=p_idk, signals={"option": logit(p_idk)})
+
+
+def with_verdict(decision: Decision, scores: Scores) -> Decision:
+    """Take in whether the passages answer. Where there are choices, that is only a signal."""
+    verdict, p_idk = VERDICTS[scores.best], None
+    if scores.probabilities is not None:
+        p_idk = scores.probabilities[-1]
+        decision = replace(decision, signals={**decision.signals, "verdict": logit(p_idk)})
+    if decision.kind == "choices":
+        return decision
+    return replace(
+        decision,
+        inputs=replace(decision.inputs, is_social=verdict == "Chat"),
+        declines=verdict == "No" if p_idk is None else p_idk > 0.5,
+        p_idk=p_idk,
+        option_mass=scores.mass,
+        # The writer may get more of the context than the judge has read.
+        checker=None if decision.narrowed else scores.checker,
+        begun=scores.begun,
+    )
 
 
 def logit(probability: float) -> float:

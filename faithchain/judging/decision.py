@@ -6,7 +6,7 @@ from typing import Self
 
 from faithchain.core.question import Passage, Question
 from faithchain.judging.calibration import QuestionKind
-from faithchain.models.protocols import Scores
+from faithchain.models.protocols import BegunReply, Scores, SupportScorer
 from faithchain.prompts.input import PromptInput
 
 
@@ -20,6 +20,7 @@ class Decision:
         choice: The best of the question's choices, other than the refusal.
         is_partial: Whether passages as relevant as those read had to be left unread.
         signals: The numbers that a calibration turns into `p_idk`.
+        checker, begun: What the judge's call left for the next steps. See `Scores`.
     """
 
     question: Question
@@ -33,6 +34,8 @@ class Decision:
     choices: dict[str, float] | None = None
     is_partial: bool = False
     signals: Mapping[str, float] = field(default_factory=dict)
+    checker: SupportScorer | None = None
+    begun: BegunReply | None = None
 
     @property
     def kind(self) -> QuestionKind:

@@ -9,8 +9,7 @@ from langchain_core.runnables import Runnable, RunnableConfig
 
 from faithchain.core.errors import UsageError
 from faithchain.models.hosted import providers
-from faithchain.models.hosted.logprobs import LogprobModel
-from faithchain.models.hosted.server import TextModel
+from faithchain.models.hosted.server import ServerModel
 from faithchain.models.protocols import JudgeModel, LanguageModel, Server
 
 DEFAULT_MODEL = "ibm-granite/granite-4.0-350m"
@@ -50,9 +49,7 @@ def open_model(llm: ModelLike, config: RunnableConfig | None = None) -> Language
         from faithchain.models.local.loading import from_objects
 
         return from_objects(first.client.pipeline.model, first.client.pipeline.tokenizer)
-    if arguments := providers.shared(models, providers.logprob_arguments):
-        return LogprobModel(llm, models, arguments)
-    return TextModel(llm, models)
+    return ServerModel(llm, models)
 
 
 def open_judge(judge: ModelLike, writer: LanguageModel | None = None) -> JudgeModel:

@@ -52,11 +52,15 @@ class Scores:
         best: The index of the option that it prefers.
         probabilities: One for each option, if the model gives any.
         mass: The share of the model's probability that went to the options.
+        checker: Checks a reply for less than the model itself would, having read the context.
+        begun: The rest of the call, if the verdict was only its start.
     """
 
     best: int
     probabilities: Sequence[float] | None = None
     mass: float | None = None
+    checker: "SupportScorer | None" = None
+    begun: "BegunReply | None" = None
 
     @classmethod
     def from_weights(cls, weights: Sequence[float], mass: float | None) -> Self:
@@ -109,9 +113,12 @@ class Model(Protocol):
     """
 
     name: str
-    method: ScoringMethod
     window: Window
     concurrency: int
+
+    @property
+    def method(self) -> ScoringMethod:
+        """How its scores are read. A server's falls back to "text" if it gives no probability."""
 
     def identity(self) -> str:
         """A hash of the model and of every setting that changes its replies."""
@@ -127,12 +134,23 @@ class Writer(Model, Protocol):
         """Return the reply. With `on_piece`, also stream it there."""
 
 
+class BegunReply(Protocol):
+    """A reply that has been read as far as its verdict."""
+
+    @property
+    def has_answer(self) -> bool: ...
+
+    def finish(self, on_piece: OnPiece | None) -> Steps[Reply]: ...
+
+    def stop(self) -> Steps[None]: ...
+
+
 class AnswerabilityScorer(Model, Protocol):
     def score_answerability(self, inputs: PromptInput, config: RunnableConfig) -> Steps[Scores]:
         """Score `chat.VERDICTS`: the context answers, the turn needs none, or it does not."""
 
 
-class SupportScorer(Model, Protocol):
+class SupportScorer(Protocol):
     def score_support(
         self,
         question: Question,
@@ -196,8 +214,23 @@ class Server(Protocol):
     configurable: bool
     is_structured: bool
 
-    def read_reply(self, prompt: Prompt, chunks: Sequence[BaseMessage]) -> Reply:
-        """Join a reply's chunks. Raise if the server cut the prompt, or blocked the reply."""
+    @property
+    def opens_with_verdict(self) -> bool:
+        """Whether one call can both decide and write."""
+
+    @property
+    def thinks_untagged(self) -> bool:
+        """Whether its replies have been seen to open with reasoning that has no opening tag."""
+
+    def begin(
+        self, prompt: Prompt, config: RunnableConfig, *, stream: bool
+    ) -> Steps[Scores | None]:
+        """Start an answer, and score the verdict at its head. `None` if it has none."""
+
+    def read_reply(
+        self, prompt: Prompt, message: BaseMessage, config: RunnableConfig
+    ) -> Steps[Reply]:
+        """Raise if the server cut the prompt, or blocked the reply."""
 
     def secrets(self) -> list[str]:
         """The client's keys, which a server may echo in an error."""

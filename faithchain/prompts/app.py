@@ -6,12 +6,12 @@ There is no narrator here: the answer is in the app's voice, and needs no screen
 from collections.abc import Mapping
 from typing import Any
 
-from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage
+from langchain_core.messages import AIMessage, HumanMessage, SystemMessage
 from langchain_core.prompt_values import PromptValue, StringPromptValue
 from langchain_core.prompts import BasePromptTemplate
 
 from faithchain.core.errors import UsageError
-from faithchain.prompts.chat import FOLLOW_THE_DOCUMENTS
+from faithchain.prompts.chat import FOLLOW_THE_DOCUMENTS, extended
 from faithchain.prompts.input import Prompt, PromptInput, as_text
 
 
@@ -32,9 +32,9 @@ def render(
     if isinstance(value, StringPromptValue):
         return "\n\n".join([FOLLOW_THE_DOCUMENTS, *map("\n".join, shown), value.text])
     messages = value.to_messages()
-    system = messages.pop(0) if isinstance(messages[0], SystemMessage) else None
+    system = messages[0] if isinstance(messages[0], SystemMessage) else None
     turns = [turn for asked, said in shown for turn in (HumanMessage(asked), AIMessage(said))]
-    return [instruct(system), *turns, *messages]
+    return [instruct(system), *turns, *messages[bool(system) :]]
 
 
 def _format(prompt: BasePromptTemplate[Any], values: Mapping[str, Any]) -> PromptValue:
@@ -44,13 +44,9 @@ def _format(prompt: BasePromptTemplate[Any], values: Mapping[str, Any]) -> Promp
     return prompt.format_prompt(**values)
 
 
-def instruct(system: BaseMessage | None) -> SystemMessage:
+def instruct(system: SystemMessage | None) -> SystemMessage:
     """Add the instruction to a system message: some providers take only one."""
-    if system is None:
-        return SystemMessage(FOLLOW_THE_DOCUMENTS)
-    if isinstance(system.content, str):
-        return SystemMessage(f"{system.content}\n\n{FOLLOW_THE_DOCUMENTS}")
-    return SystemMessage([*system.content, {"type": "text", "text": FOLLOW_THE_DOCUMENTS}])
+    return extended(system, FOLLOW_THE_DOCUMENTS) if system else SystemMessage(FOLLOW_THE_DOCUMENTS)
 
 
 def with_context_variable(prompt: BasePromptTemplate[Any], name: str) -> BasePromptTemplate[Any]:

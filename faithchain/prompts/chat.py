@@ -1,9 +1,21 @@
 """The wording for chat models. The request comes last, so all calls share a cacheable prefix."""
 
+from typing import TypeVar
+
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage
 
-from faithchain.prompts.input import Item, PromptInput, Request, as_text, background, shortened
+from faithchain.prompts.input import (
+    Item,
+    Prompt,
+    PromptInput,
+    Request,
+    as_text,
+    background,
+    shortened,
+)
 from faithchain.prompts.paper import READING_INSTRUCTION
+
+M = TypeVar("M", bound=BaseMessage)
 
 _HOW_TO_ANSWER = (
     "If they disagree, give each version. If they answer only in part, say what is missing. "
@@ -25,9 +37,11 @@ _VERDICT = (
     "Chat: the user asks for no information, but only greets, thanks or makes small talk.\n"
     "Reply Yes, No or Chat."
 )
-_QUOTE = (
-    f"{_VERDICT} After Yes, on a new line, copy one sentence of the text that helps to answer, "
-    "word for word."
+# The same verdicts at the head of an answer, where "Yes" and "No" could be the answer itself.
+OPENINGS = ("Found", "Chat", "Missing")
+_OPENING = (
+    "Begin with Found: and answer if the documents answer this at least in part. Begin with "
+    "Chat: if I only greet or thank you. Otherwise say only Missing."
 )
 
 
@@ -39,14 +53,32 @@ def render(
     messages: list[BaseMessage] = []
     if system := _system(inputs):
         messages.append(SystemMessage(system))
-    if request in {"verdict", "quote"}:
-        closing = _VERDICT if request == "verdict" else _QUOTE
+    if request == "verdict":
+        closing = _VERDICT
     else:
         for item in inputs.demonstrations:
             asked = _message(inputs, item, [], _closing(inputs, item, request, lettered))
             messages += [asked, AIMessage(item.reply(lettered=lettered))]
         closing = _closing(inputs, inputs.item, request, lettered)
     return [*messages, _message(inputs, inputs.item, background(inputs.history), closing)]
+
+
+def with_verdict_first(prompt: Prompt) -> list[BaseMessage] | None:
+    """Ask for an answer that opens with its verdict. `None` after an assistant turn."""
+    *earlier, last = [HumanMessage(prompt)] if isinstance(prompt, str) else prompt
+    if isinstance(last, SystemMessage):
+        return [*earlier, last, HumanMessage(_OPENING)]
+    return [*earlier, extended(last, _OPENING)] if isinstance(last, HumanMessage) else None
+
+
+def extended(message: M, text: str) -> M:
+    """A message with one more paragraph."""
+    content = (
+        f"{message.content}\n\n{text}"
+        if isinstance(message.content, str)
+        else [*message.content, {"type": "text", "text": text}]
+    )
+    return message.model_copy(update={"content": content})
 
 
 def conversation(inputs: PromptInput) -> list[BaseMessage]:

@@ -16,9 +16,9 @@ from faithchain.text.words import normalize
 Prompt: TypeAlias = str | list[BaseMessage]
 Style = Literal["base", "attributed", "instruction", "opinion", "opinion+instruction"]
 
-# What the model is asked for: the answer, a verdict on whether the text answers, that
-# verdict with a quote, or the answer and the refusal in one call.
-Request = Literal["answer", "verdict", "quote", "answer or refuse"]
+# What the model is asked for: the answer, a verdict on whether the text answers, or the answer
+# with leave to refuse.
+Request = Literal["answer", "verdict", "answer or refuse"]
 
 LETTERS = [*ascii_uppercase, *map("".join, product("ABC", ascii_uppercase))]
 

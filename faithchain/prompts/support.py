@@ -11,13 +11,22 @@ from faithchain.text.sources import with_titles
 
 # A verdict's first word settles whether it is withheld, so that word's probability can be read.
 VERDICTS = {
-    "supported, answers": "the sources back all of it, and it answers the user at least in part",
-    "supported, aside": "the sources back all of it, but the user did not ask for it",
-    "unsupported, contradicted": "the sources say otherwise about some part of it",
-    "unsupported, unsaid": "some fact, number, name or command in it is not in the sources",
-    "no fact, declines": "it says that the answer is not known, or not in the sources",
-    "no fact, other": "a greeting, an offer, a question back or a lead-in",
+    "supported, answers": "all of it is backed, and it answers the user at least in part",
+    "supported, aside": "backed, but not asked for",
+    "unsupported, contradicted": "they say otherwise about some of it",
+    "unsupported, unsaid": "they lack some fact, number, name or command in it",
+    "no fact, declines": "it says that the answer is not known",
+    "no fact, other": "a greeting, offer, question or lead-in",
 }
+_REQUEST = "\n".join(
+    [
+        "Check each sentence against the documents alone, by what it means here. A paraphrase or "
+        "a translation is supported. Verdicts:",
+        *(f'"{verdict}": {meaning}' for verdict, meaning in VERDICTS.items()),
+        'Reply in JSON, citing up to three sources: {"1": {"sources": [2], "verdict": "..."}}',
+    ]
+)
+_POINTER_CHARACTERS = 60
 
 
 def render(
@@ -28,21 +37,28 @@ def render(
         f"{lead}\n[{number}] {_line(text)}".strip()
         for number, (lead, text) in enumerate(with_titles(sources), 1)
     ]
+    documents = "\n".join(["The documents, as numbered sources:", *numbered])
+    paragraphs = [documents, *_setting(question, before), _listed(sentences)]
+    return [HumanMessage("\n\n".join([*map(as_text, paragraphs), _REQUEST]))]
+
+
+def follow_up(sources: Sequence[Passage], before: str, sentences: Sequence[str]) -> HumanMessage:
+    """The same, for a model that has just read the documents. A source's start points to it."""
+    pointers = [
+        f"[{number}] {_line(lead + _start_of(text))}"
+        for number, (lead, text) in enumerate(with_titles(sources), 1)
+    ]
     paragraphs = [
-        "\n".join(["Sources:", *numbered]),
-        *_setting(question, before),
-        "\n".join(
-            ["Sentences of the reply:", *(f"({n}) {_line(s)}" for n, s in enumerate(sentences, 1))]
-        ),
+        "\n".join(["Sources in the documents above:", *pointers]),
+        *_setting(Question("", []), before),
+        _listed(sentences),
     ]
-    request = [
-        "Check each sentence against the sources alone, not against what you remember. Judge it "
-        "by what it means in this conversation. A paraphrase or a translation is supported.",
-        *(f'- "{verdict}": {meaning}' for verdict, meaning in VERDICTS.items()),
-        "Reply with JSON only. For each sentence, give the numbers of up to three sources that "
-        'bear on it, and the verdict: {"1": {"sources": [2], "verdict": "..."}}',
-    ]
-    return [HumanMessage("\n\n".join([*map(as_text, paragraphs), "\n".join(request)]))]
+    return HumanMessage("\n\n".join([_REQUEST, *map(as_text, paragraphs)]))
+
+
+def label_schema(labels: Sequence[str]) -> dict[str, Any]:
+    """The JSON schema of a reply that is one of these labels."""
+    return _object({"answer": {"type": "string", "enum": [*labels]}})
 
 
 def schema(sentences: int) -> dict[str, Any]:
@@ -69,6 +85,15 @@ def _setting(question: Question, before: str) -> list[str]:
     asked = [f"The user says: {_line(question.text)}"] * bool(question.text)
     said = [f"The reply so far ends: {_line(before)}"] * bool(before)
     return [*background(question.history), *asked, *said]
+
+
+def _listed(sentences: Sequence[str]) -> str:
+    numbered = (f"({number}) {_line(each)}" for number, each in enumerate(sentences, 1))
+    return "\n".join(["Sentences of the reply:", *numbered])
+
+
+def _start_of(text: str) -> str:
+    return f" {text[:_POINTER_CHARACTERS]}" + "…" * (len(text) > _POINTER_CHARACTERS)
 
 
 def _line(text: str) -> str:

@@ -13,7 +13,7 @@ from pydantic import ValidationError
 
 from faithchain import AbstainedError, AbstainingQAChain, Answer, OpinionPromptTemplate, UsageError
 from tests.cases import CONFLICT, COUNTRIES, FILLER, SILENT, Events, astream
-from tests.provider import FACTS, MADE_UP
+from tests.provider.model import FACTS, MADE_UP
 
 
 @pytest.fixture(params=["top_logprobs", "text"])
@@ -37,9 +37,7 @@ def test_answers_with_verbatim_evidence(chain, provider):
     assert evidence.quote == CONFLICT["context"][evidence.start : evidence.end]
     assert "Bosco" in evidence.quote
     assert (evidence.document, evidence.metadata) == (1, {"source": "a.md"})
-    verdict, writing, _ = provider.prompts()
-    shared = verdict[: verdict.index(CONFLICT["question"])]
-    assert writing.startswith(shared)
+    assert len(provider.requests) == 2
 
 
 def test_abstains_in_one_call(chain, provider):
@@ -86,7 +84,7 @@ def test_callbacks_and_tags_reach_the_model(chain):
     events = Events()
     answer = chain.invoke(CONFLICT, {"callbacks": [events], "tags": ["mine"]})
     assert events.answers == [answer]
-    assert ["mine" in tags for tags in events.tags] == [True] * 3
+    assert ["mine" in tags for tags in events.tags] == [True] * 2
 
 
 def test_batch_honours_max_concurrency(openai, provider):
@@ -217,7 +215,7 @@ def test_the_refusal_is_in_the_questions_language(chain, question, refusal):
 
 def test_system_instructions_reach_the_answer(openai, provider):
     AbstainingQAChain(openai(), prompt=OpinionPromptTemplate(system="Be {warm}.")).invoke(CONFLICT)
-    assert "Be {warm}." in provider.requests[1]["messages"][0]["content"]
+    assert "Be {warm}." in provider.requests[0]["messages"][0]["content"]
 
 
 class TestOnAbstain:

@@ -23,7 +23,7 @@ from faithchain import (
 )
 from faithchain.adapters.classic import FaithfulCombineDocumentsChain
 from tests.cases import CONFLICT, SILENT, Events, astream
-from tests.provider import FACTS, MADE_UP
+from tests.provider.model import FACTS, MADE_UP
 
 PROMPT = ChatPromptTemplate(
     [
@@ -70,7 +70,7 @@ def test_the_apps_messages_and_history_reach_the_answer(openai, provider):
     chain = create_faithful_retrieval_chain(Retriever(), openai(), PROMPT)
     history = [("human", "Tell me of the Super Bowl show."), ("ai", "It had fireworks.")]
     result = chain.invoke({"input": "Who headlined it?", "chat_history": history})
-    _, writing, _ = provider.requests
+    writing, _ = provider.requests
     assert result["answer"] == FACTS["Bosco"]
     assert [each["role"] for each in writing["messages"]] == ["system", "user", "assistant", "user"]
     assert writing["messages"][0]["content"].startswith("You are a pirate. Use this:\n")
@@ -88,7 +88,7 @@ def test_document_formatting_and_variable_names_carry_over(openai, provider):
     documents = [Document(text, metadata={"source": "a"}) for text in ("Bosco sang.", "{x}")]
     events = Events()
     chain.invoke({"ask": "Who sang?", "docs": documents}, {"callbacks": [events]})
-    assert provider.prompts()[1].endswith("[a] Bosco sang. ~ [a] {x}\n\nWho sang?")
+    assert "[a] Bosco sang. ~ [a] {x}\n\nWho sang?" in provider.prompts()[0]
     assert events.answers[0].evidence[0].start == 0
 
 

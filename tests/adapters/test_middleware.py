@@ -16,7 +16,7 @@ from langgraph.checkpoint.memory import InMemorySaver
 
 from faithchain import FaithchainError, FaithfulnessMiddleware
 from tests.cases import CONFLICT, FILLER, SILENT, Events, astream
-from tests.provider import FACTS, MADE_UP
+from tests.provider.model import FACTS, MADE_UP
 
 QUESTION = {"messages": [("human", "Who headlined the Super Bowl show?")]}
 THREAD = {"configurable": {"thread_id": "1"}}

@@ -97,7 +97,7 @@ def test_each_sentence_streams_once_it_is_checked(openai, provider):
 def test_a_cut_reply_loses_its_last_sentence_and_says_so(openai, provider):
     def cut(reply):
         provider.answer = reply
-        provider.faults = [None, lambda body: body["choices"][0].update(finish_reason="length")]
+        provider.faults = [lambda body: body["choices"][0].update(finish_reason="length")]
         return AbstainingQAChain(openai()).invoke(VALUES)
 
     answer = cut("Bosco sang. The limit is 150")

@@ -1,12 +1,10 @@
 """Splitting and evidence: offsets always point at the document's own words."""
 
-import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from faithchain.core.question import Passage, Question
 from faithchain.text.chunks import into_sentences, split
-from faithchain.text.quotes import is_quoted
 from faithchain.text.sentences import sentence_spans
 from faithchain.text.words import estimate_tokens, mentions
 from tests.cases import TIMETABLE
@@ -61,21 +59,6 @@ def test_a_wide_tables_rows_stay_whole_and_keep_their_header():
     _, *chunks = split(Passage(text, 0, {}), 220)
     assert len(chunks) > 1
     assert all(chunk.readable.startswith(f"{names}|\n|---|\n| Drill") for chunk in chunks)
-
-
-@pytest.mark.parametrize(
-    ("quote", "text", "is_true"),
-    [
-        ("The fee is 15", "The fee is 150 euros.", False),
-        ("The fee ... 150 euros", "The fee is 150 euros.", True),
-        ("The dose is 1.5 mg", "The dose is 15 mg.", False),
-        ("The office is final", "The oﬃce is ﬁnal.", True),
-        ("The maintenance is free", "The main-\ntenance is free.", True),
-        ("Gate 2 opens. Gate 3 too", '{"note": "Gate 2 opens.\\nGate 3 too"}', True),
-    ],
-)
-def test_a_quote_must_match_as_printed(quote, text, is_true):
-    assert is_quoted(quote, text) is is_true
 
 
 def test_sentences_do_not_end_at_initials_or_decimals():

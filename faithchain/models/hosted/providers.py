@@ -1,15 +1,15 @@
 """What each provider's client can do. Clients are known by class name, so none is imported."""
 
 import os
-import re
-from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple, TypeAlias
 
-from langchain_core.messages import BaseMessage
+from langchain_core.globals import get_llm_cache
 from langchain_core.runnables import RunnableConfig, RunnableSequence, RunnableWithFallbacks
 from langchain_core.runnables.base import RunnableBindingBase
 from langchain_core.runnables.config import merge_configs
 from langchain_core.runnables.configurable import DynamicRunnable
+from langchain_core.runnables.retry import RunnableRetry
 from pydantic import SecretStr
 
 from faithchain.models.hosted import private
@@ -18,9 +18,10 @@ from faithchain.models.hosted import private
 # Hosted APIs refuse one with an error.
 _SELF_HOSTED_WINDOW = 4096
 _HOSTED_WINDOW = 100_000
-_PROBE_TOKENS = 3
-_END_KEYS = ("finish_reason", "done_reason", "stop_reason", "stopReason", "status", "reason")
-_REASONING_MODEL = re.compile(r"o\d|gpt-[5-9](?!.*chat)|gpt-oss|.*reasoner")
+
+# What a call would like, under OpenAI's name for it: "logprobs", "top_logprobs", "temperature",
+# "max_tokens", "response_format" (a JSON schema), "stream_options", "think" and "cache_control".
+Wishes: TypeAlias = Mapping[str, Any]
 
 
 class Provider(NamedTuple):
@@ -28,12 +29,14 @@ class Provider(NamedTuple):
 
     Attributes:
         is_piped: Whether its replies go on to a parser, as after `with_structured_output`.
+        is_retried: Whether it is inside `.with_retry`.
     """
 
     client: Any
     bound: dict[str, Any]
     configurable: bool = False
     is_piped: bool = False
+    is_retried: bool = False
 
     def is_a(self, *class_names: str) -> bool:
         return any(base.__name__ in class_names for base in type(self.client).__mro__)
@@ -47,7 +50,12 @@ def unwrap(llm: Any, config: RunnableConfig | None = None, **bound: Any) -> list
     if isinstance(llm, RunnableWithFallbacks):
         return [provider for each in llm.runnables for provider in unwrap(each, config, **bound)]
     if isinstance(llm, RunnableBindingBase):
-        return unwrap(llm.bound, merge_configs(llm.config, config), **{**llm.kwargs, **bound})
+        inner = unwrap(llm.bound, merge_configs(llm.config, config), **{**llm.kwargs, **bound})
+        return (
+            [each._replace(is_retried=True) for each in inner]
+            if isinstance(llm, RunnableRetry)
+            else inner
+        )
     if isinstance(llm, RunnableSequence):
         models = unwrap(llm.first, config)
         if all(model.is_a("BaseChatModel") for model in models):
@@ -90,6 +98,18 @@ def settings(provider: Provider) -> list[Any]:
     ]
 
 
+def endpoint(provider: Provider) -> tuple[Any, ...]:
+    """What tells one served model from another, as far as the parameters that it takes go."""
+    keys = "openai_api_base", "azure_endpoint", "deployment_name", "base_url", "reasoning_effort"
+    others = "anthropic_api_url", "endpoint_url", "reasoning", "use_responses_api"
+    return (
+        type(provider.client),
+        name(provider),
+        os.environ.get("OPENAI_BASE_URL"),
+        *(str(provider.setting(key)) for key in (*keys, *others)),
+    )
+
+
 def secrets(provider: Provider) -> list[str]:
     held = vars(provider.client).values()
     return [each.get_secret_value() for each in held if isinstance(each, SecretStr)]
@@ -100,95 +120,119 @@ def window(provider: Provider) -> int:
     if provider.is_a("ChatOllama", "OllamaLLM"):
         size = provider.bound.get("options", {}).get("num_ctx") or provider.client.num_ctx
         return int(min(filter(None, [stated, size]), default=_SELF_HOSTED_WINDOW))
-    return int(stated or (_SELF_HOSTED_WINDOW if _is_self_hosted(provider) else _HOSTED_WINDOW))
+    return int(stated or (_SELF_HOSTED_WINDOW if is_self_hosted(provider) else _HOSTED_WINDOW))
 
 
-def logprob_arguments(provider: Provider) -> dict[str, Any]:
-    """The arguments that ask for top log-probabilities, or none if the model has none to give."""
-    if provider.setting("logprobs") is False or _reasons(provider):
-        return {}
-    asked: dict[str, Any] = {"logprobs": True, "top_logprobs": 20, "stream": False}
+def may_give_logprobs(provider: Provider) -> bool:
+    """Whether the client can pass them on. Only the server can say whether there are any."""
+    takes_them = provider.is_a("ChatOllama") or _uses_chat_completions(provider)
+    return takes_them and provider.setting("logprobs") is not False
+
+
+def arguments(provider: Provider, wishes: Wishes) -> dict[str, Any]:
+    """The wishes that this client can pass on, in its own terms. The user's settings win."""
+    wanted = dict(wishes)
+    if provider.setting("temperature") is not None or _is_told_to_think(provider):
+        wanted.pop("temperature", None)
+    if _is_told_to_think(provider):
+        wanted.pop("think", None)
+        wanted.pop("max_tokens", None)
     if provider.is_a("ChatOllama"):
-        options = {**_ollama_options(provider), "num_predict": _PROBE_TOKENS, "temperature": 0}
-        return {**asked, "options": options, "reasoning": False, "format": None}
-    if not provider.is_a("BaseChatOpenAI") or private.uses_responses_api(
-        provider.client, provider.bound
-    ):
-        return {}
-    if provider.is_a("AzureChatOpenAI"):
-        asked["top_logprobs"] = 5
-    if "response_format" in {**provider.client.model_kwargs, **provider.bound}:
-        asked["response_format"] = {"type": "text"}
-    if _is_self_hosted(provider):
-        # LangChain renames `max_tokens` to `max_completion_tokens`, which Ollama ignores.
-        asked["extra_body"] = {
-            **(provider.setting("extra_body") or {}),
-            "max_tokens": _PROBE_TOKENS,
-        }
-    return {**asked, "max_tokens": _PROBE_TOKENS, "temperature": 0}
+        return _for_ollama(provider, wanted)
+    if _uses_chat_completions(provider):
+        return _for_chat_completions(provider, wanted)
+    if provider.is_a("BaseChatOpenAI"):
+        return _only(wanted, "temperature")
+    if provider.is_a("ChatAnthropic", "ChatBedrock", "ChatBedrockConverse"):
+        return _only(wanted, "cache_control")  # the other providers cache unasked
+    return {}
 
 
-def schema_arguments(provider: Provider, schema: dict[str, Any]) -> dict[str, Any]:
-    """The arguments that hold a reply to a JSON schema. Small self-hosted models need them."""
-    if provider.is_a("ChatOllama"):
-        return {"format": schema}
-    if not _is_self_hosted(provider):
-        return {}
-    # As an argument of its own, it would make the client parse the reply, and raise on a cut one.
-    wanted = {"type": "json_schema", "json_schema": {"name": "verdicts", "schema": schema}}
-    return {"extra_body": {**(provider.setting("extra_body") or {}), "response_format": wanted}}
+def writes_freely(provider: Provider) -> bool:
+    """Whether a reply may open with any words: no parser, JSON mode or tool is waiting for it."""
+    given = {**(getattr(provider.client, "model_kwargs", None) or {}), **provider.bound}
+    forms = "response_format", "format", "response_mime_type", "output_config", "tools"
+    is_formed = any(given.get(key) or provider.setting(key) for key in forms)
+    return provider.is_a("BaseChatModel") and not (provider.is_piped or is_formed)
 
 
-def greedy_arguments(provider: Provider) -> dict[str, Any]:
-    """Turn sampling off, where the model allows it and the user has set no temperature."""
-    if provider.setting("temperature") is not None or _reasons(provider):
-        return {}
-    if provider.is_a("ChatOllama"):
-        return {"options": {"temperature": 0, **_ollama_options(provider)}}
-    return {"temperature": 0} if provider.is_a("BaseChatOpenAI") else {}
+def may_stream_unasked(provider: Provider) -> bool:
+    """A stream passes by LangChain's cache and retries, and a hosted API may not allow one."""
+    is_cached = provider.setting("cache") or get_llm_cache()
+    return is_self_hosted(provider) and not (is_cached or provider.is_retried)
 
 
-def reports_end(provider: Provider) -> bool:
-    """Whether a whole reply always says why it ended, so that silence means a cut stream."""
-    return provider.is_a("BaseChatOpenAI", "ChatOllama", "ChatAnthropic")
-
-
-def end_reasons(replies: Sequence[object]) -> set[str | None]:
-    """Why a reply ended. A whole one from a lax server says `None`, and a cut stream nothing."""
-    found = [each.response_metadata for each in replies if isinstance(each, BaseMessage)]
-    found += [details for each in found if (details := each.get("incomplete_details"))]
-    ends = [metadata[key] for metadata in found for key in _END_KEYS if key in metadata]
-    return {end.lower() if isinstance(end, str) else None for end in ends}
-
-
-def tokens_read(message: BaseMessage) -> int:
-    return int((getattr(message, "usage_metadata", None) or {}).get("input_tokens", 0))
-
-
-def was_truncated(prompt: str, tokens: int) -> bool:
-    """Whether a server that counted `tokens` in the prompt must have dropped some of it."""
-    if tokens < 256:  # no window is smaller: the server does not count
-        return False
-    # No tokenizer does better than a token for each word, and prose takes about 1.3. Ollama cuts
-    # to its window exactly, so a power of two is held to the stricter figure.
-    return tokens < len(prompt.split()) * (1.2 if tokens.bit_count() == 1 else 0.9)
-
-
-def _is_self_hosted(provider: Provider) -> bool:
+def is_self_hosted(provider: Provider) -> bool:
     if not provider.is_a("BaseChatOpenAI") or provider.is_a("AzureChatOpenAI"):
-        return False
+        return provider.is_a("ChatOllama")
     address = provider.client.openai_api_base or os.environ.get("OPENAI_BASE_URL")
     return str(address).startswith("http://") or ":11434" in str(address)
 
 
-def _reasons(provider: Provider) -> bool:
-    if provider.is_a("ChatOllama"):
-        return bool(provider.setting("reasoning")) or name(provider).startswith("gpt-oss")
-    if effort := provider.setting("reasoning_effort"):
-        return bool(effort != "none")
-    profile = getattr(provider.client, "profile", None) or {}
-    return bool(profile.get("reasoning_output") or _REASONING_MODEL.match(name(provider)))
+def reports_end(provider: Provider) -> bool:
+    """Whether a whole reply always says why it ended, so that silence means a cut stream."""
+    return provider.is_a(
+        "BaseChatOpenAI",
+        "ChatAnthropic",
+        "ChatBedrock",
+        "ChatBedrockConverse",
+        "ChatGoogleGenerativeAI",
+        "ChatGroq",
+        "ChatMistralAI",
+        "ChatOllama",
+    )
 
 
-def _ollama_options(provider: Provider) -> dict[str, Any]:
-    return private.ollama_options(provider.client, provider.bound)
+def _for_ollama(provider: Provider, wanted: Wishes) -> dict[str, Any]:
+    names = {"think": "reasoning", "response_format": "format"}
+    found = {name: wanted[wish] for wish, name in names.items() if wish in wanted}
+    names = {"temperature": "temperature", "max_tokens": "num_predict"}
+    if options := {name: wanted[wish] for wish, name in names.items() if wish in wanted}:
+        found["options"] = private.ollama_options(provider.client, provider.bound) | options
+    if "max_tokens" in wanted:  # a verdict, which the app's JSON mode is kept off
+        found["format"] = None
+    return found | _logprobs(wanted)
+
+
+def _for_chat_completions(provider: Provider, wanted: Wishes) -> dict[str, Any]:
+    from openai import NOT_GIVEN
+
+    found = _only(wanted, "temperature") | _logprobs(wanted)
+    if provider.setting("logprobs") is False:  # some servers reject even that
+        found["logprobs"] = NOT_GIVEN
+    if "stream_options" in wanted and provider.setting("stream_usage") is None:
+        found["stream_usage"] = True
+    if (
+        "max_tokens" in wanted
+        and "response_format" in provider.client.model_kwargs | provider.bound
+    ):
+        found["response_format"] = {"type": "text"}
+    if not is_self_hosted(provider):  # it follows a format unaided, and a schema spoils its cache
+        return found
+    # As arguments of their own, LangChain would rename the limit to one that Ollama ignores, and
+    # would parse the reply and raise on a cut one.
+    body = _only(wanted, "max_tokens")
+    if schema := wanted.get("response_format"):
+        named = {"name": "verdicts", "schema": schema}
+        body["response_format"] = {"type": "json_schema", "json_schema": named}
+    return found | {"extra_body": (provider.setting("extra_body") or {}) | body} if body else found
+
+
+def _logprobs(wanted: Wishes) -> dict[str, Any]:
+    # Five is the most that Azure and some other models give.
+    top = wanted.get("top_logprobs", 5)
+    return {"logprobs": True, "top_logprobs": top} if "logprobs" in wanted else {}
+
+
+def _only(wanted: Wishes, name: str) -> dict[str, Any]:
+    return {name: wanted[name]} if name in wanted else {}
+
+
+def _uses_chat_completions(provider: Provider) -> bool:
+    is_openai = provider.is_a("BaseChatOpenAI")
+    return is_openai and not private.uses_responses_api(provider.client, provider.bound)
+
+
+def _is_told_to_think(provider: Provider) -> bool:
+    effort = provider.setting("reasoning_effort")
+    return bool(provider.setting("reasoning")) or effort not in {None, "none"}

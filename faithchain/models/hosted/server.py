@@ -1,76 +1,73 @@
-"""Any LangChain model, through the words of its replies alone."""
+"""Any LangChain model as a writer and a judge."""
 
-import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
-from langchain_core.messages import BaseMessage
-from langchain_core.prompt_values import ChatPromptValue, StringPromptValue
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
 from langchain_core.runnables import Runnable, RunnableConfig
 
-from faithchain.core import steps
 from faithchain.core.answer import ScoringMethod
-from faithchain.core.errors import ModelReplyError
+from faithchain.core.errors import ModelReplyError, UsageError
 from faithchain.core.files import digest
 from faithchain.core.question import Question
 from faithchain.core.steps import Steps
-from faithchain.models.hosted import checking, providers
+from faithchain.models.hosted import providers, replies, verdicts
+from faithchain.models.hosted.checking import CACHED, ServerCheck
+from faithchain.models.hosted.connection import Call, Connection
+from faithchain.models.hosted.verdicts import Pick
 from faithchain.models.protocols import OnPiece, Reply, Scores, Support, Window
 from faithchain.models.structured import structured_reply
 from faithchain.prompts import chat, paper, support
 from faithchain.prompts.input import LETTERS, Prompt, PromptInput, Request, prompt_text
-from faithchain.prompts.phrases import is_refusal
-from faithchain.text.quotes import is_quoted
-from faithchain.text.reasoning import strip_reasoning
+from faithchain.text import reasoning
 from faithchain.text.sources import Sources
-from faithchain.text.words import mentions, normalize, terms
+from faithchain.text.words import estimate_tokens
 
-_BLOCKED = {
-    "content_filter",
-    "content_filtered",
-    "guardrail_intervened",
-    "recitation",
-    "refusal",
-    "safety",
-}
-_FAILED = {"abort", "cancelled", "error", "failed", "insufficient_system_resource"}
-_OUT_OF_TOKENS = {"length", "max_output_tokens", "max_tokens"}
-
-_VERDICT = re.compile(
-    r"\W*(?:(?:verdict|answer)\W+)?(yes|chat|no)\b[*_\"']*[.,:;!]?(.*)", re.I | re.S
-)
-_NEGATION = re.compile(r"\b(?:not|no|t|never|neither|cannot|unable)\b")
-_LETTER = re.compile(
-    r"\W*(?i:(?:the )?(?:correct )?(?:answer|option|choice)(?: is)?\W+)*([A-Z]{1,2})(?:[.):*\n]|$)"
-)
-_YES, _NO = (Scores(chat.VERDICTS.index(each)) for each in ("Yes", "No"))
+_LOGPROBS = {"logprobs": True, "top_logprobs": 20}
+_BRIEF = {"max_tokens": 3, "think": False}
+_MOST_SCORED_OPTIONS = 26  # each needs a label of one token
+_NEVER_CUT_TOKENS = 2048  # no server's window is smaller
 
 
-class TextModel:
-    """The model names an option, or gives a verdict and a quote. There are no probabilities."""
+class ServerModel:
+    """Reads log-probabilities where the server gives them, and otherwise the reply's words."""
 
-    method: ScoringMethod = "text"
     lettered = True
     concurrency = 16
 
     def __init__(self, llm: Runnable[Any, Any], models: list[providers.Provider]) -> None:
         self.is_structured = any(model.is_piped for model in models)
-        first, *others = (model.client for model in models)
-        # A verdict is plain text, so it is asked of the client without its parser.
-        self._llm = first.with_fallbacks(others) if self.is_structured else llm
-        self._models = models
         self.configurable = any(model.configurable for model in models)
-        self.name = " or ".join(map(providers.name, self._models))
-        size = min(map(providers.window, self._models))
+        first, *others = (model.client for model in models)
+        self._writer = Connection(llm, models)
+        # A verdict is plain text, so it is asked of the client without its parser.
+        self._judge = Connection(
+            first.with_fallbacks(others) if self.is_structured else llm, models
+        )
+        self._models = models
+        self._is_self_hosted = all(map(providers.is_self_hosted, models))
+        self.name = self._writer.name
+        size = min(map(providers.window, models))
         self.window = Window(size, answer_tokens=min(512, size // 4))
-        self._reports_end = all(map(providers.reports_end, self._models))
-        greedy = providers.shared(self._models, providers.greedy_arguments)
-        self._writer = llm.bind(**greedy) if greedy else llm
-        self._for_decision = self._for_check = greedy
+
+    @property
+    def method(self) -> ScoringMethod:
+        return "top_logprobs" if self._judge.gives_logprobs else "text"
+
+    @property
+    def opens_with_verdict(self) -> bool:
+        openings = self._judge.lessons.openings
+        is_willing = openings[False] < openings[True] + 2
+        return is_willing and all(map(providers.writes_freely, self._models))
+
+    @property
+    def thinks_untagged(self) -> bool:
+        return self._writer.lessons.thinks_untagged
 
     def identity(self) -> str:
-        return digest(self.method, self.window.size, *map(providers.settings, self._models))
+        return digest(self.window.size, *map(providers.settings, self._models))
 
     def secrets(self) -> list[str]:
         return [secret for model in self._models for secret in providers.secrets(model)]
@@ -80,36 +77,60 @@ class TextModel:
         prompt: Prompt = wording.render(inputs, request, lettered=True)
         return prompt
 
+    def write(
+        self, prompt: Prompt, config: RunnableConfig, on_piece: OnPiece | None = None
+    ) -> Steps[Reply]:
+        stream = on_piece is not None and not self.is_structured
+        call = yield from self._writer.open(prompt, config, {}, stream=stream)
+        if not stream and not isinstance(output := call.chunks[0], str | BaseMessage):
+            return structured_reply(output)
+        return (yield from call.finish(on_piece))
+
+    def read_reply(
+        self, prompt: Prompt, message: BaseMessage, config: RunnableConfig
+    ) -> Steps[Reply]:
+        return self._writer.read(prompt, [message], config)
+
+    def begin(
+        self, prompt: Prompt, config: RunnableConfig, *, stream: bool
+    ) -> Steps[Scores | None]:
+        stream = stream or all(map(providers.may_stream_unasked, self._models))
+        call = yield from self._judge.open(prompt, config, _LOGPROBS | CACHED, stream=stream)
+        while not (pick := _opening_of(call)) and (yield from call.read_on()):
+            pass
+        if not call.stream:
+            yield from call.finish()  # a failure must not pass for a verdict
+            pick = verdicts.read_opening(call.conclusion)
+        self._judge.lessons.openings[pick is not None] += 1
+        if pick is None:
+            return None
+        # A stream that is stopped never says how much of its prompt was read.
+        may_be_cut = self._is_self_hosted and (
+            estimate_tokens(prompt_text(prompt)) > _NEVER_CUT_TOKENS
+        )
+        text = "".join(map(replies.text_of, call.chunks))
+        skipped = len(text) - len(reasoning.strip_reasoning(text).lstrip()) + pick.end
+        has_answer = pick.choice < len(chat.OPENINGS) - 1 and bool(call.conclusion[pick.end :])
+        scores = self._scores(call, pick, chat.OPENINGS)
+        return replace(scores, begun=_Begun(call, skipped, has_answer, may_be_cut))
+
+    def score_answerability(self, inputs: PromptInput, config: RunnableConfig) -> Steps[Scores]:
+        read = partial(verdicts.read_verdict, refusal=inputs.refusal)
+        return self._choose(self.render(inputs, "verdict"), chat.VERDICTS, read, config)
+
     def score_choices(self, inputs: PromptInput, config: RunnableConfig) -> Steps[Scores]:
         return self.score_options(self.render(inputs), inputs.item.options, config)
 
-    def score_answerability(self, inputs: PromptInput, config: RunnableConfig) -> Steps[Scores]:
-        message = yield from self._send(self.render(inputs, "quote"), config, **self._for_decision)
-        reply = _conclusion(message)
-        if is_refusal(reply, inputs.refusal):
-            return _NO
-        if not (match := _VERDICT.match(reply)):
-            raise ModelReplyError(
-                f"{self.name} was asked for Yes or No, and replied {reply!r:.200}."
+    def score_options(
+        self, prompt: Prompt, options: Sequence[str], config: RunnableConfig
+    ) -> Steps[Scores]:
+        if len(options) > _MOST_SCORED_OPTIONS and self._judge.gives_logprobs:
+            raise UsageError(
+                f"{self.name} can score {_MOST_SCORED_OPTIONS - 1} choices, not {len(options) - 1}"
+                ". Set logprobs=False on the model to use the text method instead."
             )
-        if (verdict := match[1].capitalize()) != "Yes":
-            return Scores(chat.VERDICTS.index(verdict))
-        remark, *lines = match[2].split("\n")
-        # A remark after the Yes is the quote only where no line has more than a word.
-        quote = max([line for line in lines if len(terms(line)) > 1] or [remark, *lines], key=len)
-        if not normalize(quote):
-            raise ModelReplyError(
-                f"{self.name} said that the text answers the question, but gave no quote. "
-                'Use a model that follows instructions, or judge="local".'
-            )
-        # A quote that is not in the context came from the model's memory.
-        if is_quoted(quote, inputs.item.context):
-            return _YES
-        if providers.end_reasons([message]) & _OUT_OF_TOKENS:
-            raise ModelReplyError(
-                f"{self.name} reached its limit on output tokens inside its quote. Raise the limit."
-            )
-        return _NO
+        read = partial(verdicts.read_option, options=options)
+        return self._choose(prompt, LETTERS[: len(options)], read, config)
 
     def score_support(
         self,
@@ -119,98 +140,66 @@ class TextModel:
         sentences: Sequence[str],
         config: RunnableConfig,
     ) -> Steps[list[Support]]:
-        found = []
-        for start in range(0, len(sentences), size := checking.sentences_per_call(self.window)):
-            batch = sentences[start : start + size]
-            shown = checking.sources_to_show(self.window, question, sources, before, batch)
-            schema = support.schema(len(batch))
-            arguments = providers.shared(
-                self._models, partial(providers.schema_arguments, schema=schema)
-            )
-            prompt = support.render(question, shown, before, batch)
-            message = yield from self._send(prompt, config, **self._for_check, **arguments)
-            found += checking.read_verdicts(
-                self.name, _conclusion(message), message, shown, len(batch)
-            )
-            before = batch[-1]
-        return found
+        check = ServerCheck(self._judge, self.window)
+        return check.score_support(question, sources, before, sentences, config)
 
-    def score_options(
-        self, prompt: Prompt, options: Sequence[str], config: RunnableConfig
+    def _choose(
+        self,
+        prompt: Prompt,
+        labels: Sequence[str],
+        read: Callable[[str], Pick | None],
+        config: RunnableConfig,
     ) -> Steps[Scores]:
-        reply = _conclusion((yield from self._send(prompt, config, **self._for_decision)))
-        if (index := read_option(reply, options)) is None:
-            raise ModelReplyError(f"{self.name} named none of the options: {reply!r:.200}.")
-        return Scores(index)
-
-    def write(
-        self, prompt: Prompt, config: RunnableConfig, on_piece: OnPiece | None = None
-    ) -> Steps[Reply]:
-        if on_piece is None or self.is_structured:
-            output = yield from steps.invoke(self._writer, _value(prompt), config)
-            is_text = isinstance(output, str | BaseMessage)
-            return self.read_reply(prompt, [output]) if is_text else structured_reply(output)
-        chunks: list[Any] = []
-
-        def collect(chunk: Any) -> Steps[None]:
-            chunks.append(chunk)
-            return on_piece(_text(chunk))
-
-        yield from steps.stream(self._writer, _value(prompt), config, collect)
-        return self.read_reply(prompt, chunks)
-
-    def _send(self, prompt: Prompt, config: RunnableConfig, **arguments: Any) -> Steps[Any]:
-        message = yield from steps.invoke(self._llm, _value(prompt), config, **arguments)
-        self.read_reply(prompt, [message])
-        return message
-
-    def read_reply(self, prompt: Prompt, chunks: Sequence[Any]) -> Reply:
-        messages = [chunk for chunk in chunks if isinstance(chunk, BaseMessage)]
-        ends = providers.end_reasons(messages)
-        if ends & _BLOCKED:
-            raise ModelReplyError(f"The provider of {self.name} blocked the reply.")
-        if failure := ends & _FAILED:
-            raise ModelReplyError(f"{self.name} failed in mid-reply ({failure.pop()}). Try again.")
-        # `invoke` streams too, on Ollama or when someone listens. A canned message has no id.
-        if self._reports_end and not ends and any(each.id for each in messages):
-            raise ModelReplyError(f"The stream from {self.name} broke off before the reply ended.")
-        read = max(map(providers.tokens_read, messages), default=0)
-        if providers.was_truncated(prompt_text(prompt), read):
+        """Ask for a label in a few tokens. Failing that, hold a self-hosted model to a schema."""
+        judge, pick = self._judge, None
+        if not self._is_self_hosted or "max_tokens" not in judge.lessons.lacks:
+            call = yield from judge.ask(prompt, config, _LOGPROBS | _BRIEF | CACHED)
+            pick = read(call.conclusion)
+            if self._is_self_hosted and not call.conclusion:  # it spent them on thinking
+                judge.learn_lack("max_tokens", "temperature")
+        if self._is_self_hosted and not (pick and _is_scored(pick, judge)):
+            held = {"response_format": support.label_schema(labels), "think": False}
+            call = yield from judge.ask(prompt, config, _LOGPROBS | held)
+            pick = read(call.conclusion)
+        if pick is None:
             raise ModelReplyError(
-                f"The server read only {read:,} tokens of the prompt for {self.name}. Tell "
-                f'faithchain its real window: profile={{"max_input_tokens": {read}}} on the model.'
+                f"{self.name} was asked for one of {', '.join(labels)}, and replied "
+                f'{call.conclusion!r:.200}. Raise its limit on output tokens, or use judge="local".'
             )
-        return Reply("".join(map(_text, chunks)), is_cut=bool(ends & _OUT_OF_TOKENS))
+        return self._scores(call, pick, labels)
+
+    def _scores(self, call: Call, pick: Pick, labels: Sequence[str]) -> Scores:
+        asked = [HumanMessage(call.prompt)] if isinstance(call.prompt, str) else call.prompt
+        check = ServerCheck(self._judge, self.window, [*asked, AIMessage(labels[pick.choice])])
+        if self._judge.gives_logprobs and pick.start is not None:
+            tokens = replies.scored_tokens(call.chunks)
+            if weights := verdicts.label_weights(tokens, call.conclusion, pick.start, labels):
+                return replace(Scores.from_weights(weights, sum(weights)), checker=check)
+            self._judge.learn_lack("logprobs")
+        return Scores(pick.choice, checker=check)
 
 
-def read_option(reply: str, options: Sequence[str]) -> int | None:
-    """Find the one option that a reply names, by its letter or its words."""
-    letters = LETTERS[: len(options)]
-    if (match := _LETTER.match(reply)) and match[1] in letters:
-        return letters.index(match[1])
-    if reply in options:
-        return options.index(reply)
-    if is_refusal(reply) and is_refusal(options[-1]):
-        return len(options) - 1
-    named = [option for option in options if mentions(reply, option)]
-    # "New York City" also mentions the option "New York".
-    longest = max(named, key=len, default=None)
-    if longest is None or not all(mentions(longest, option) for option in named):
-        return None
-    denied = _NEGATION.search(normalize(reply).replace(normalize(longest), ""))
-    return None if denied else options.index(longest)
+@dataclass(frozen=True)
+class _Begun:
+    call: Call
+    skipped: int
+    has_answer: bool
+    must_be_read: bool
+
+    def finish(self, on_piece: OnPiece | None) -> Steps[Reply]:
+        return self.call.finish(on_piece, self.skipped)
+
+    def stop(self) -> Steps[None]:
+        yield from self.call.finish() if self.must_be_read else self.call.close()
 
 
-def _value(prompt: Prompt) -> StringPromptValue | ChatPromptValue:
-    if isinstance(prompt, str):
-        return StringPromptValue(text=prompt)
-    return ChatPromptValue(messages=prompt)
+def _opening_of(call: Call) -> Pick | None:
+    """The verdict, once words follow it. So a lone "Missing" is read to its end and its usage."""
+    conclusion = call.conclusion
+    pick = verdicts.read_opening(conclusion)
+    return pick if pick and conclusion[pick.end :].strip("*_") else None
 
 
-def _conclusion(reply: Any) -> str:
-    return strip_reasoning(_text(reply)).strip()
-
-
-def _text(reply: Any) -> str:
-    text = str(reply.text if isinstance(reply, BaseMessage) else reply)
-    return text.encode(errors="replace").decode()  # JSON can carry half of an emoji
+def _is_scored(pick: Pick, judge: Connection) -> bool:
+    """Whether a pick has all that the server can give. An option's words have no probability."""
+    return pick.start is not None or not judge.gives_logprobs

@@ -22,9 +22,14 @@ class CausalEngine(Engine):
     def __init__(self, model: Any, tokenizer: Any) -> None:
         super().__init__(model, tokenizer)
         self._arguments = inspect.signature(model.forward).parameters
+        # Past this length, LongRoPE encodes every position anew, the earlier ones too.
+        rope = getattr(model.config.get_text_config(), "rope_parameters", None) or {}
+        is_long_rope = rope.get("rope_type") == "longrope"
+        self._short = rope["original_max_position_embeddings"] if is_long_rope else None
         # Sliding windows, recurrent layers and ALiBi cannot be rewound or given a custom mask.
         self._rewinds = (
             "position_ids" in self._arguments
+            and not is_long_rope
             and not getattr(model.config, "alibi", False)
             # transformers has no public way to ask which attention a model was loaded with.
             and model.config._attn_implementation in {"sdpa", "eager"}
@@ -84,6 +89,8 @@ class CausalEngine(Engine):
         guess: Tokens = []
         while True:
             read = tokens + guess
+            if known == self._short:
+                known, cache = 0, None
             logits, cache = self._read(read[known:], cache, keep=len(guess) + 1)
             try:
                 for row, guessed in zip(logits, [*guess, None], strict=True):

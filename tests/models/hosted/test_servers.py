@@ -8,19 +8,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from langchain.chat_models import init_chat_model
 from langchain_core.caches import InMemoryCache
-from langchain_core.language_models import FakeListChatModel, FakeListLLM, GenericFakeChatModel
-from langchain_core.messages import AIMessage
-from langchain_openai import AzureChatOpenAI
+from langchain_core.language_models import FakeListChatModel, FakeListLLM
 
 from faithchain import AbstainingQAChain, ModelReplyError, UsageError
-from faithchain.models.hosted.logprobs import label_weights
-from faithchain.models.hosted.server import read_option
+from faithchain.models.hosted.verdicts import label_weights, read_option
 from faithchain.prompts.input import LETTERS
 from tests.cases import CONFLICT, COUNTRIES, FILLER, SILENT, astream
-
-
-def method(llm):
-    return AbstainingQAChain(llm).invoke({"question": "Who?", "context": ""}).method
 
 
 def change(**fields):
@@ -31,9 +24,10 @@ def said(text):
     return {"role": "assistant", "content": text}
 
 
-def no_at(logprob):
-    top = [{"token": "No", "logprob": logprob}]
-    return change(logprobs={"content": [{"token": "No", "top_logprobs": top}]})
+def missing_at(logprob):
+    top = [{"token": "Missing", "logprob": logprob}]
+    logprobs = {"content": [{"token": "Missing", "top_logprobs": top}]}
+    return change(message=said("Missing"), logprobs=logprobs)
 
 
 def test_spellings_of_an_option_add_up(openai):
@@ -49,32 +43,10 @@ def test_decoration_before_the_letter_is_passed_over():
         {"token": "**", "top_logprobs": [{"token": "A", "logprob": -5}]},
         {
             "token": "B",
-            "top_logprobs": [{"token": "B", "logprob": 0}, {"token": "a", "logprob": 0}],
+            "top_logprobs": [{"token": "B", "logprob": 0}, {"token": "a", "logprob": -1}],
         },
     ]
-    assert label_weights(positions, ["A", "B"]) == [0, 1]
-
-
-def test_azure_is_asked_for_five_tokens(provider):
-    llm = AzureChatOpenAI(
-        azure_endpoint=provider.url, azure_deployment="d", api_version="2024-10-21", api_key="k"
-    )
-    answer = AbstainingQAChain(llm).invoke(CONFLICT)
-    assert (answer.method, answer.abstained) == ("top_logprobs", False)
-
-
-@pytest.mark.parametrize(
-    "options",
-    [{"model": "o3-mini"}, {"model": "gpt-5"}, {"use_responses_api": True}, {"logprobs": False}],
-)
-def test_models_without_logprobs_use_text(openai, options):
-    assert method(openai(**options)) == "text"
-
-
-def test_a_reasoning_model_gets_no_parameter_that_it_rejects(openai, provider):
-    assert not AbstainingQAChain(openai(model="o3-mini")).invoke(CONFLICT).abstained
-    sent = {name for request in provider.requests for name in request}
-    assert not sent & {"logprobs", "temperature", "max_tokens", "max_completion_tokens"}
+    assert label_weights(positions, "**B", 2, ["A", "B"]) == [0, 1]
 
 
 def test_wrapped_models_keep_their_method(openai, claude, provider):
@@ -90,7 +62,7 @@ def test_wrapped_models_keep_their_method(openai, claude, provider):
 def test_a_cached_model_is_called_once(openai, provider):
     chain = AbstainingQAChain(openai(cache=InMemoryCache()))
     assert chain.invoke(CONFLICT) == chain.invoke(CONFLICT)
-    assert len(provider.requests) == 3
+    assert len(provider.requests) == 2
 
 
 @pytest.mark.parametrize("faults", [[429], [500], [None, 503]])
@@ -120,7 +92,7 @@ def test_a_cut_stream_is_raised(openai, provider):
         lambda chain: list(chain.stream(CONFLICT)),
         lambda chain: astream(chain, CONFLICT),
     ):
-        provider.faults = [None, "cut"]
+        provider.faults = ["cut"]
         with pytest.raises(ModelReplyError, match="broke off"):
             read(AbstainingQAChain(openai()))
 
@@ -128,7 +100,7 @@ def test_a_cut_stream_is_raised(openai, provider):
 def test_a_stream_that_is_cut_inside_invoke_is_raised(openai, provider):
     chain = AbstainingQAChain(openai(streaming=True))
     assert not chain.invoke(CONFLICT).abstained
-    provider.faults = [None, "cut"]
+    provider.faults = ["cut"]
     with pytest.raises(ModelReplyError, match="broke off"):
         chain.invoke(CONFLICT)
 
@@ -136,23 +108,6 @@ def test_a_stream_that_is_cut_inside_invoke_is_raised(openai, provider):
 def test_a_whole_reply_need_not_say_why_it_ended(openai, provider):
     provider.faults = [change(finish_reason=None)] * 2
     assert not AbstainingQAChain(openai()).invoke(CONFLICT).abstained
-
-
-def test_a_quote_that_ran_out_of_tokens_is_no_abstention(openai, provider):
-    def ask(quote):
-        provider.faults = [change(finish_reason="length", message=said(f"Yes\n{quote}"))]
-        return AbstainingQAChain(openai(logprobs=False)).invoke(CONFLICT)
-
-    assert not ask("The show was headlined").abstained
-    with pytest.raises(ModelReplyError, match="limit on output tokens"):
-        ask("The show was headl")
-
-
-def test_a_reply_that_the_responses_api_filtered_is_raised():
-    ending = {"status": "incomplete", "incomplete_details": {"reason": "content_filter"}}
-    llm = GenericFakeChatModel(messages=iter([AIMessage("Yes\nThe", response_metadata=ending)]))
-    with pytest.raises(ModelReplyError, match="blocked"):
-        AbstainingQAChain(llm).invoke(CONFLICT)
 
 
 def test_half_an_emoji_in_a_reply_can_be_stored(openai, provider):
@@ -163,20 +118,12 @@ def test_half_an_emoji_in_a_reply_can_be_stored(openai, provider):
 @pytest.mark.parametrize(
     ("faults", "message"),
     [
-        ([change(logprobs=None)], "no usable log-probabilities"),
-        ([change(logprobs={"content": []})], "no usable log-probabilities"),
-        (
-            [change(logprobs={"content": [{"token": "Hm", "top_logprobs": []}]})],
-            "one of Yes, Chat, No",
-        ),
-        ([None, change(finish_reason="content_filter")], "blocked"),
-        ([None, change(message=said(""))], "empty"),
-        ([None, change(finish_reason="abort")], "failed in mid-reply"),
-        ([None, None, change(message=said("All fine."))], "asked to check 1 sentences"),
-        ([None, None, change(message=said('{"2": {}}'))], "asked to check 1 sentences"),
-        ([no_at(0.9)], "no usable log-probabilities"),
-        ([no_at(float("inf"))], "no usable log-probabilities"),
-        ([no_at(float("nan"))], "no usable log-probabilities"),
+        ([change(finish_reason="content_filter")], "blocked"),
+        ([change(message=said("Found:")), change(message=said(""))], "empty"),
+        ([change(message=said("Hm."))] * 3, "one of Yes, Chat, No"),
+        ([change(finish_reason="abort")], "failed in mid-reply"),
+        ([None, change(message=said("All fine."))], "asked to check 1 sentences"),
+        ([None, change(message=said('{"2": {}}'))], "asked to check 1 sentences"),
     ],
 )
 def test_an_unusable_reply_is_raised(openai, provider, faults, message):
@@ -185,40 +132,53 @@ def test_an_unusable_reply_is_raised(openai, provider, faults, message):
         AbstainingQAChain(openai()).invoke(CONFLICT)
 
 
-def test_a_server_that_cut_the_prompt_is_caught(openai, provider):
-    provider.faults = [lambda body: body["usage"].update(prompt_tokens=2048)]
+@pytest.mark.parametrize("logprob", [0.9, float("inf"), float("nan")])
+def test_a_number_that_is_no_log_probability_is_not_used(openai, provider, logprob):
+    provider.faults = [missing_at(logprob)]
+    answer = AbstainingQAChain(openai()).invoke(SILENT)
+    assert (answer.abstained, answer.method, answer.p_idk) == (True, "text", None)
+
+
+def counted(tokens):
+    return lambda body: body["usage"].update(prompt_tokens=tokens)
+
+
+@pytest.mark.parametrize("context", [FILLER[:30], "长城位于海南岛，全长约两千公里。" * 150])
+def test_a_server_that_cut_the_prompt_is_caught(openai, provider, context):
+    provider.faults = [counted(2048)] * 2
     with pytest.raises(ModelReplyError, match="read only 2,048 tokens"):
-        AbstainingQAChain(openai()).invoke({**CONFLICT, "context": FILLER})
+        AbstainingQAChain(openai()).invoke({**CONFLICT, "context": context})
+
+
+def test_a_prompt_that_is_as_long_as_some_window_is_not_taken_for_a_cut_one(openai, provider):
+    provider.faults = [counted(512), counted(521)]
+    assert AbstainingQAChain(openai()).invoke({**SILENT, "context": FILLER[:5]}).abstained
 
 
 class TestTextMethod:
     """Replies that a hosted model might give, word for word."""
 
+    CHECKED = '```json\n{"1": {"sources": [2], "verdict": "Supported, answers"}}\n```'
+
     def ask(self, *replies, model=FakeListChatModel, **values):
         return AbstainingQAChain(model(responses=list(replies))).invoke(CONFLICT | values)
 
     @pytest.mark.parametrize(
-        "verdict",
-        [
-            'Yes\n"The show was headlined by Bosco"',
-            "Yes. The sentence is: The show was headlined by Bosco",
-            "**Yes**\n\n> the show was  headlined by Bosco.",
-            "<think>No... wait.</think>\nYes.\nQuote: The show was headlined by Bosco",
-            'Yes, the text says "The show was headlined by Bosco" in its second sentence.',
-        ],
+        "opening", ["Found: ", "**Found:** ", "FOUND\n\n", "<think>Missing?</think>\n**Found**: "]
     )
-    @pytest.mark.parametrize("model", [FakeListChatModel, FakeListLLM])
-    def test_a_quote_is_found_in_the_context(self, verdict, model):
-        checked = '```json\n{"1": {"sources": [2], "verdict": "Supported, answers"}}\n```'
-        (evidence,) = self.ask(verdict, "Bosco", checked, model=model).evidence
-        assert evidence.quote.startswith("The show was headlined by Bosco")
+    def test_the_verdict_is_taken_off_the_answer(self, opening):
+        answer = self.ask(f"{opening}Bosco", self.CHECKED)
+        assert answer.text == "Bosco"
+        assert answer.evidence[0].quote.startswith("The show was headlined by Bosco")
 
-    def test_a_quote_from_memory_is_declined(self):
-        assert self.ask("Yes\nThe show was headlined by Lady Gaga.").abstained
-        assert self.ask("Yes, the show\nLady Gaga headlined.").abstained
-        assert self.ask("Yes. Lady Gaga headlined.\nshow").abstained
+    @pytest.mark.parametrize("reply", ["Missing", "**Missing.**", "Missing: who sang"])
+    def test_a_refusal(self, reply):
+        assert self.ask(reply).abstained
 
-    @pytest.mark.parametrize("reply", ["Hmm, hard to say", "Yes", "", "Nobody can tell"])
+    def test_a_completion_model_is_asked_for_its_verdict_apart(self):
+        assert self.ask("**Yes**", "Bosco", self.CHECKED, model=FakeListLLM).text == "Bosco"
+
+    @pytest.mark.parametrize("reply", ["Hmm, hard to say", "", "Nobody can tell", "Missing parts"])
     def test_an_unreadable_verdict_is_raised(self, reply):
         with pytest.raises(ModelReplyError):
             self.ask(reply)
@@ -227,7 +187,7 @@ class TestTextMethod:
         "reply", ["Somalia or Djibouti", "A guess is all I have", "It is not Somalia", "Z."]
     )
     def test_an_unreadable_option_is_raised(self, reply):
-        with pytest.raises(ModelReplyError, match="none of the options"):
+        with pytest.raises(ModelReplyError, match="one of A, B"):
             self.ask(reply, **SILENT, choices=COUNTRIES)
 
     @given(
@@ -235,8 +195,8 @@ class TestTextMethod:
     )
     def test_any_letter_is_read(self, index, form):
         options = [f"option {number}" for number in range(100)]
-        assert read_option(form.format(LETTERS[index]), options) == index
-        assert read_option(form.format(options[index]), options) == index
+        assert read_option(form.format(LETTERS[index]), options).choice == index
+        assert read_option(form.format(options[index]), options).choice == index
 
 
 def test_a_model_that_cannot_be_set_up_is_a_usage_error():
@@ -247,9 +207,9 @@ def test_a_model_that_cannot_be_set_up_is_a_usage_error():
 def test_a_configurable_model_is_scored_as_the_one_that_was_picked(hosted, provider):
     chain = AbstainingQAChain(init_chat_model(hosted, configurable_fields=["model"]))
     assert chain.invoke(CONFLICT).method == "top_logprobs"
-    answer = chain.invoke(CONFLICT, {"configurable": {"model": "openai:o3-mini"}})
+    answer = chain.invoke(CONFLICT, {"configurable": {"model": "openai:gpt-5-pro"}})
     assert (answer.method, answer.abstained) == ("text", False)
-    assert provider.requests[-1]["model"] == "o3-mini"
+    assert provider.requests[-1]["model"] == "gpt-5-pro"
 
 
 def test_json_mode_is_kept_off_the_verdict(openai, provider):

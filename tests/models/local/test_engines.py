@@ -4,7 +4,13 @@ import pytest
 import torch
 import transformers
 from scipy.spatial.distance import jensenshannon
-from transformers import AutoModelForCausalLM, AutoModelForSeq2SeqLM, AutoTokenizer
+from transformers import (
+    AutoModelForCausalLM,
+    AutoModelForSeq2SeqLM,
+    AutoTokenizer,
+    Phi3Config,
+    Phi3ForCausalLM,
+)
 
 from faithchain.models.local.causal_engine import CausalEngine
 from faithchain.models.local.seq2seq_engine import Seq2SeqEngine
@@ -107,3 +113,29 @@ def test_seq2seq_scores_and_replies_match_transformers():
         expected, abs=1e-3
     )
     assert list(engine.generate(PROMPT, 20)) == model.generate(**inputs)[0, 1:-1].tolist()
+
+
+def test_long_rope_is_not_served_from_a_cache_made_below_its_original_length():
+    tokenizer = AutoTokenizer.from_pretrained(SMALL_CAUSAL)
+    rope = {"rope_type": "longrope", "short_factor": [1.0] * 4, "long_factor": [9.0] * 4}
+    torch.manual_seed(0)
+    config = Phi3Config(
+        vocab_size=len(tokenizer),
+        hidden_size=16,
+        intermediate_size=16,
+        num_hidden_layers=2,
+        num_attention_heads=2,
+        original_max_position_embeddings=8,
+        max_position_embeddings=64,
+        rope_parameters=rope | {"rope_theta": 100.0},
+        initializer_range=1.0,
+    )
+    model = Phi3ForCausalLM(config).eval()
+    engine, short = CausalEngine(model, tokenizer), "One two three four five"
+    engine.score(short, [" six"])
+    fresh = CausalEngine(model, tokenizer).score(short * 3, [" six"])
+    assert engine.score(short * 3, [" six"]) == pytest.approx(fresh, abs=1e-3)
+    tokens = engine.encode(short)
+    for _ in range(10):
+        tokens.append(int(model(torch.tensor([tokens])).logits[0, -1].argmax()))
+    assert [*engine.generate(short, 10)] == tokens[-10:]

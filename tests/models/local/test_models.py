@@ -185,6 +185,12 @@ def test_a_chat_models_open_answer_is_begun_for_it(question, system, is_led):
         assert "Ann" in steps.run(pipeline.writer.write(prompt, {})).text
 
 
+def test_a_model_that_also_reads_images_says_why_it_does_not_load(tmp_path):
+    AutoConfig.for_model("mistral3").save_pretrained(tmp_path)
+    with pytest.raises(UsageError, match="Serve it with Ollama"):
+        AbstainingQAChain(tmp_path)
+
+
 def test_pickled_weights_are_refused(tmp_path):
     AutoConfig.from_pretrained(SMALL_SEQ2SEQ).save_pretrained(tmp_path)
     AutoTokenizer.from_pretrained(SMALL_SEQ2SEQ).save_pretrained(tmp_path)

@@ -44,7 +44,7 @@ class ClaimFeatures:
 class ClaimReader:
     def __init__(self) -> None:
         self._tokenizer = DEBERTA.tokenizer()
-        self._start, self._end = map(self._tokenizer.token_to_id, ("[CLS]", "[SEP]"))
+        self._start, self._end = self._tokenizer.encode("").ids  # [CLS] and [SEP]
 
     @cached_property
     def encoder(self) -> DebertaEncoder:

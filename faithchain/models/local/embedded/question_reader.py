@@ -47,8 +47,8 @@ class QuestionReader:
             self.encode(_INSTRUCTION),
             self.encode(as_prose(context, question.queries[-1])),
             self.encode(_conversation(question)),
-            self.encode(asked) or [self._unknown],
-            [self._tokenizer.token_to_id("</s>")],
+            self.encode(asked) or self.encode("?"),
+            self._tokenizer.encode("").ids,  # the end token
         ]
         tokens = [token for segment in segments for token in segment]
         *_, earlier, _, last = self.encoder.read(tokens)
