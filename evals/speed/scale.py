@@ -20,7 +20,7 @@ import typer
 from evals.speed.questions import as_input, with_chunks
 from evals.speed.timing import seconds
 from faithchain import AbstainingQAChain, evaluate, make_counterfactuals
-from faithchain.documents.index import retrieve
+from faithchain.documents.search import retrieve
 from faithchain.evaluation.datasets import DATASETS, nq
 from faithchain.evaluation.log import Log
 from faithchain.evaluation.report import summarise

@@ -7,7 +7,7 @@ import sys
 
 import typer
 
-from faithchain.cli import ask, calibrate, check, evaluate, tools
+from faithchain.cli import ask, calibrate, chat, check, evaluate, tools
 from faithchain.cli.output import plain
 from faithchain.core.errors import UsageError, describe
 
@@ -19,6 +19,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 app.command("ask")(ask.ask)
+app.command("chat")(chat.chat)
 app.command("check")(check.check)
 app.command("eval")(evaluate.evaluate)
 app.command("report")(evaluate.report)
@@ -37,8 +38,7 @@ def main() -> None:
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     handler = logging.StreamHandler()
     handler.setFormatter(_PlainFormatter())
-    for name in ("faithchain", "pypdf"):  # both quote from a user's files
-        logging.getLogger(name).handlers = [handler]
+    logging.getLogger("faithchain").handlers = [handler]
     if isinstance(sys.stdout, io.TextIOWrapper):  # Windows would redirect in its own code page
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:

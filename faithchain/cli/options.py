@@ -22,9 +22,16 @@ Judge = Annotated[
 ]
 Embeddings = Annotated[
     str | None,
-    Option(help="provider:model, or a sentence-transformers id. Default: all-MiniLM-L6-v2."),
+    Option(help="provider:model, or a sentence-transformers id, to search by embeddings too."),
 ]
 CalibrationFile = Annotated[Path | None, Option(help="A file from `faithchain calibrate`.")]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 Html = Annotated[Path | None, Option(help="Also write a self-contained HTML report to this file.")]
 ExamplesFile = Annotated[Path, Argument(help="JSONL or CSV with question, context and answer.")]
+Threshold = Annotated[float | None, Option(help="Abstain above this probability.")]
+Paths = Annotated[
+    list[Path],
+    Argument(
+        help="Folders, or files: text, Markdown, HTML, PDF, Word, PowerPoint, Excel, CSV or EPUB."
+    ),
+]

@@ -58,9 +58,13 @@ def describe(error: BaseException, secrets: Sequence[str] = ()) -> str:
     return re.sub(r"\bsk-[\w*-]{6,}|(?<=Bearer )\S+|(?<=://)[^/\s@]+(?=@)", "***", text)
 
 
+def has_local_extra() -> bool:
+    return all(find_spec(name) for name in ("torch", "transformers", "sentence_transformers"))
+
+
 def require_local_extra(feature: str) -> None:
     """Raise the command to run unless the `local` extra is installed."""
-    if not all(find_spec(name) for name in ("torch", "transformers", "sentence_transformers")):
+    if not has_local_extra():
         raise MissingExtraError(feature, "local")
 
 

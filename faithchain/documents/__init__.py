@@ -1,1 +1,1 @@
-"""Files on disk: loading, chunking, indexing and asking."""
+"""Files on disk: reading, chunking, indexing and asking."""

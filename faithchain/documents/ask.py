@@ -1,30 +1,40 @@
-"""Answer from retrieved chunks, with evidence that points into the files."""
+"""Answer from files, with evidence that points into them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
 from langchain_core.documents import Document
 from langchain_core.runnables import Runnable
 
 from faithchain.core.answer import Answer, Evidence
+from faithchain.core.parsing import parse_question
 from faithchain.core.question import Passage
+from faithchain.documents.search import retrieve
 from faithchain.documents.sections import for_reading
 from faithchain.text.sentences import sentence_spans
 from faithchain.text.words import terms
 
 
-def answer_from(
-    chain: Runnable[Any, Answer], question: str, chunks: Sequence[Document], choices: Sequence[str]
-) -> Answer:
-    context = [for_reading(chunk) for chunk in chunks]
-    answer = chain.invoke({"question": question, "context": context, "choices": choices})
-    claims = [
-        claim.model_copy(update={"evidence": _in_files(claim.evidence, chunks)})
-        for claim in answer.claims
-    ]
-    return answer.model_copy(
-        update={"claims": claims, "evidence": _in_files(answer.evidence, chunks)}
-    )
+def answer_from_files(
+    chain: Runnable[Any, Answer],
+    values: dict[str, Any],
+    paths: Sequence[Path],
+    embeddings: str | None,
+    *,
+    stream: bool,
+) -> Iterator[Answer]:
+    """Yield the `Answer`, as it grows or only whole. `values` is the input, less its context."""
+    queries = parse_question({**values, "context": []}).queries
+    (chunks,), _ = retrieve([queries], paths, embeddings)
+    values = {**values, "context": [*map(for_reading, chunks)]}
+    for answer in chain.stream(values) if stream else [chain.invoke(values)]:
+        claims = [
+            claim.model_copy(update={"evidence": _in_files(claim.evidence, chunks)})
+            for claim in answer.claims
+        ]
+        evidence = _in_files(answer.evidence, chunks)
+        yield answer.model_copy(update={"claims": claims, "evidence": evidence})
 
 
 def _in_files(evidence: Sequence[Evidence], chunks: Sequence[Document]) -> list[Evidence]:

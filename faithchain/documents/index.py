@@ -1,142 +1,185 @@
-"""A cached Chroma index of files, kept in step with them."""
+"""A private, cached index of files, kept in step with them.
 
-import hashlib
+A SQLite file has the chunks, their search terms and any embeddings. The BM25 matrix beside it is
+made from those terms whenever a file has changed.
+"""
+
 import json
+import logging
+import os
 import shutil
-from collections.abc import Iterator, Mapping, Sequence
+import sqlite3
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from chromadb.errors import ChromaError
+import bm25s
+import numpy as np
 from filelock import FileLock
 from langchain_core.documents import Document
 from langchain_core.embeddings import Embeddings
 
-from faithchain.core.errors import FaithchainError, MissingExtraError, UsageError
-from faithchain.core.files import cache_directory, check_size, digest, write_atomically
+from faithchain.core.errors import FaithchainError, UsageError
+from faithchain.core.files import cache_directory, digest, write_atomically
 from faithchain.core.progress import track
-from faithchain.demonstrations.store import connect
-from faithchain.documents.loaders import find_files, load
-from faithchain.documents.search import search
+from faithchain.documents.files import find_files, load
+from faithchain.documents.keywords import keywords
 from faithchain.documents.sections import chunk_document, for_reading
-from faithchain.embeddings import DEFAULT_EMBEDDINGS, open_embeddings
 
-_FORMAT = 2  # part of the folder's name: an index of another format is built anew
-_BATCH = 256
-_UNDER_WAY = "..."
+logger = logging.getLogger("faithchain")
+
+_FORMAT = 3  # part of the folder's name: an index of another format is built anew
+_EMBEDDED_AT_ONCE = 256
+_SCHEMA = """
+    PRAGMA secure_delete = ON;
+    CREATE TABLE IF NOT EXISTS files (name BLOB PRIMARY KEY, stamp TEXT, problem TEXT, is_read);
+    CREATE TABLE IF NOT EXISTS chunks (
+        id INTEGER PRIMARY KEY, file BLOB, terms TEXT, text TEXT, metadata TEXT, vector BLOB
+    );
+    CREATE INDEX IF NOT EXISTS chunks_by_file ON chunks (file);
+"""
 
 
-def retrieve(
-    questions: Sequence[str], paths: Sequence[Path], embeddings: str | None
-) -> tuple[list[list[Document]], list[Path]]:
-    """Bring the index up to date. Return each question's chunks, and the files indexed."""
-    files = find_files(paths)
-    name = digest(_FORMAT, sorted(map(Path.resolve, paths)), embeddings or DEFAULT_EMBEDDINGS)
-    folder = cache_directory() / "indexes" / name
-    embedder = _open_embedder(embeddings)
+@contextmanager
+def open_index(paths: Sequence[Path], embeddings: str | None) -> Iterator["Index"]:
+    """Bring the index of these paths up to date. Processes on one index take turns."""
+    found = find_files(paths)
+    names = sorted(str(path.resolve()) for path in paths)
+    home = cache_directory() / "indexes"
+    home.mkdir(parents=True, exist_ok=True)
+    home.chmod(0o700)
+    folder = home / digest(_FORMAT, names, embeddings)
+    with FileLock(home / "lock"):
+        _forget_what_is_gone(home)
+        write_atomically(folder / "paths.json", json.dumps([_FORMAT, names]))
     try:
-        # An embedded store does not see another process's writes, so it is open to one at a time.
-        with FileLock(folder / "lock"), closing(_Index(folder, embedder)) as index:
-            if not (indexed := index.update(files)):
-                raise UsageError("Found no readable text, Markdown, HTML or PDF file.")
-            return search(index.store, embedder, questions), indexed
-    except ChromaError as error:
+        with FileLock(folder / "lock"), closing(sqlite3.connect(folder / "chunks.db")) as store:
+            yield Index(folder, store, found)
+    except sqlite3.Error as error:
         raise FaithchainError(
             f"The index in {folder} failed: {error}. Check that the disk has room. The folder is "
             "safe to delete."
         ) from error
 
 
-def _open_embedder(name: str | None) -> Embeddings:
-    try:
-        return open_embeddings(name)
-    except MissingExtraError as error:
-        feature = "Searching files without --embeddings provider:model"
-        raise MissingExtraError(feature, "local") from error
+class Index:
+    """Chunks are known by their position, which follows their files' names.
 
+    Attributes:
+        files: The files that could be read.
+    """
 
-class _Index:
-    """The manifest maps each file to the hash that was indexed, with a mark while under way."""
+    def __init__(self, folder: Path, store: sqlite3.Connection, found: dict[str, str]) -> None:
+        self._store = store
+        self._matrix = folder / "bm25"
+        store.executescript(_SCHEMA)
+        self._update(found)
+        self.files = []
+        for name, problem, is_read in store.execute("SELECT name, problem, is_read FROM files"):
+            self.files += [Path(os.fsdecode(name))] * is_read
+            if problem:
+                logger.warning("%s", problem)
+        if not self.files:
+            raise UsageError("Found no readable file. `faithchain ask --help` lists the types.")
+        if not (self._matrix / "ids.npy").exists():
+            self._build_matrix()
+        self._ids = np.load(self._matrix / "ids.npy")
+        self._bm25 = bm25s.BM25.load(self._matrix, mmap=True, show_progress=False)
 
-    def __init__(self, folder: Path, embedder: Embeddings) -> None:
-        self._embedder = embedder
-        self._manifest, self._mid_write = folder / "files.json", folder / "writing"
-        self._hashes: dict[str, str] = {}
-        if self._manifest.exists() and not self._mid_write.exists():
-            self._hashes = json.loads(self._manifest.read_bytes())
-        else:
-            self._manifest.unlink(missing_ok=True)
-            self._mid_write.unlink(missing_ok=True)
-            with suppress(FileNotFoundError):
-                shutil.rmtree(folder / "chroma")
-        self._client: Any = connect(folder / "chroma")
-        self.store: Any = self._client.get_or_create_collection(
-            "documents", embedding_function=None
+    def __len__(self) -> int:
+        return len(self._ids)
+
+    def chunk(self, position: int) -> Document:
+        query = "SELECT text, metadata FROM chunks WHERE id = ?"
+        text, metadata = self._store.execute(query, [int(self._ids[position])]).fetchone()
+        return Document(text, metadata=json.loads(metadata))
+
+    def word_scores(self, text: str) -> Any:
+        known = self._bm25.get_tokens_ids(keywords(text))
+        return self._bm25.get_scores_from_ids(known)[: len(self)] if known else np.zeros(len(self))
+
+    def vectors(self, embedder: Embeddings) -> Any:
+        """Embed the chunks that lack it. An interrupted run keeps what it has done."""
+        lacking = {
+            row[0] for row in self._store.execute("SELECT id FROM chunks WHERE vector ISNULL")
+        }
+        new = [position for position, each in enumerate(self._ids.tolist()) if each in lacking]
+        for start in track(range(0, len(new), _EMBEDDED_AT_ONCE), "Embedding") if new else []:
+            batch = new[start : start + _EMBEDDED_AT_ONCE]
+            made = embedder.embed_documents(
+                [for_reading(self.chunk(each)) or "." for each in batch]
+            )
+            rows = zip(
+                map(bytes, np.array(made, np.float32)), self._ids[batch].tolist(), strict=True
+            )
+            with self._store:
+                self._store.executemany("UPDATE chunks SET vector = ? WHERE id = ?", rows)
+        stored = self._store.execute("SELECT vector FROM chunks ORDER BY file, id")
+        vectors = np.array([np.frombuffer(each, np.float32) for (each,) in stored])
+        return vectors / (np.linalg.norm(vectors, axis=-1, keepdims=True) + 1e-12)
+
+    def _update(self, found: dict[str, str]) -> None:
+        store = self._store
+        known = dict(store.execute("SELECT name, stamp FROM files"))
+        current = {os.fsencode(name): _stamp(name) for name in found}
+        if known == current:
+            return
+        shutil.rmtree(self._matrix, ignore_errors=True)
+        stale = [[name] for name, stamp in known.items() if current.get(name) != stamp]
+        with store:
+            store.executemany("DELETE FROM chunks WHERE file = ?", stale)
+            store.executemany("DELETE FROM files WHERE name = ?", stale)
+        new = [name for name, stamp in current.items() if known.get(name) != stamp]
+        try:
+            for name in track(new, "Indexing"):
+                self._add(name, current[name], found[os.fsdecode(name)])
+        finally:  # an interrupted run goes on from here
+            store.commit()
+
+    def _add(self, name: bytes, stamp: str, folders: str) -> None:
+        documents, problem = load(os.fsdecode(name), folders)
+        rows = [
+            (
+                name,
+                " ".join(keywords(for_reading(chunk))),
+                chunk.page_content,
+                json.dumps(chunk.metadata),
+            )
+            for document in documents
+            for chunk in chunk_document(document)
+        ]
+        # Until it has its stamp, the next run takes the file for a changed one.
+        self._store.execute("INSERT INTO files VALUES (?, '', '', 0)", [name])
+        self._store.executemany("INSERT INTO chunks VALUES (NULL, ?, ?, ?, ?, NULL)", rows)
+        self._store.execute(
+            "REPLACE INTO files VALUES (?, ?, ?, ?)", [name, stamp, problem, bool(documents)]
         )
 
-    def close(self) -> None:
-        self._client.close()
-
-    def update(self, files: dict[Path, str]) -> list[Path]:
-        current = {str(path): _hash(path) for path in files}
-        stale = [
-            name
-            for name, known in self._hashes.items()
-            if current.get(name) != known.removesuffix(_UNDER_WAY)
-        ]
-        if stale:
-            self._note(dict.fromkeys(stale, ""))
-            with self._writing():
-                for start in range(0, len(stale), _BATCH):
-                    self.store.delete(where={"source": {"$in": stale[start : start + _BATCH]}})
-            self._note(dict.fromkeys(stale))
-        chunks: dict[str, Document] = {}
-        waiting: dict[str, str] = {}
-        new = [path for path in files if self._hashes.get(str(path)) != current[str(path)]]
-        for path in track(new, "Indexing") if new else []:
-            if (documents := load(path, files[path])) is not None:
-                waiting[str(path)] = current[str(path)]
-                name = digest(path, current[str(path)])
-                cut = (chunk for document in documents for chunk in chunk_document(document))
-                chunks |= {f"{name}-{number}": chunk for number, chunk in enumerate(cut)}
-            if len(chunks) >= _BATCH or path == new[-1]:
-                self._add(chunks, waiting)
-                chunks, waiting = {}, {}
-        return [Path(name) for name in self._hashes]
-
-    def _add(self, chunks: dict[str, Document], hashes: dict[str, str]) -> None:
-        self._note({name: known + _UNDER_WAY for name, known in hashes.items()})
-        ids = list(chunks)
-        for start in range(0, len(ids), _BATCH * 4):
-            # What a broken run stored is kept.
-            batch = ids[start : start + _BATCH * 4]
-            stored = set(self.store.get(batch, include=[])["ids"])
-            if new := {each: chunks[each] for each in batch if each not in stored}:
-                texts = [for_reading(chunk) or "." for chunk in new.values()]
-                metadata = [{**each.metadata, "text": each.page_content} for each in new.values()]
-                vectors = self._embedder.embed_documents(texts)
-                with self._writing():
-                    self.store.add(list(new), vectors, metadata, texts)
-        self._note(hashes)
-
-    @contextmanager
-    def _writing(self) -> Iterator[None]:
-        """Chroma rewrites its files in place, so a write that broke off costs the whole index."""
-        self._mid_write.touch()
-        yield
-        self._mid_write.unlink()
-
-    def _note(self, changes: Mapping[str, str | None]) -> None:
-        merged = {**self._hashes, **changes}
-        self._hashes = {name: known for name, known in merged.items() if known is not None}
-        write_atomically(self._manifest, json.dumps(self._hashes))
+    def _build_matrix(self) -> None:
+        rows = self._store.execute("SELECT id, terms FROM chunks ORDER BY file, id").fetchall()
+        matrix = bm25s.BM25()
+        # The last text keeps the vocabulary from being empty.
+        matrix.index([*(terms.split() for _, terms in rows), ["-"]], show_progress=False)
+        matrix.save(self._matrix, show_progress=False)
+        np.save(unfinished := self._matrix / "part.npy", [number for number, _ in rows])
+        unfinished.replace(self._matrix / "ids.npy")
 
 
-def _hash(path: Path) -> str:
-    with suppress(OSError, UsageError):  # `load` names the file and the cause
-        if path.is_file():
-            check_size(path)
-            with path.open("rb") as file:
-                return hashlib.file_digest(file, "sha256").hexdigest()
-    return "unreadable"
+def _stamp(name: str) -> str:
+    """What changes with a file's content or permissions, even if its date is set back."""
+    try:
+        status = os.stat(name)
+    except OSError:
+        return "missing"
+    return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+
+
+def _forget_what_is_gone(home: Path) -> None:
+    """Delete each index of another format, or of a path that no longer exists."""
+    for folder in filter(Path.is_dir, home.iterdir()):
+        with suppress(OSError, ValueError):
+            version, names = json.loads((folder / "paths.json").read_bytes())
+            if version == _FORMAT and all(map(os.path.exists, names)):
+                continue
+        shutil.rmtree(folder, ignore_errors=True)

@@ -1,49 +1,67 @@
-"""Find the chunks of an index that bear on a question, by meaning and by exact words."""
+"""Find the chunks of an index that bear on a question."""
 
 from collections.abc import Sequence
+from itertools import zip_longest
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from langchain_core.documents import Document
-from langchain_core.embeddings import Embeddings
 
-from faithchain.text.ranking import best_first, word_scores
-from faithchain.text.words import terms
+from faithchain.core.errors import has_local_extra
+from faithchain.documents.index import Index, open_index
+from faithchain.documents.sections import for_reading
+from faithchain.embeddings import open_embeddings
+from faithchain.text.language import is_mostly_latin
 
-_CANDIDATES = 100
 _RETRIEVED = 12
-_PAGE = 5000
+_BY_WORDS = 32
+_BY_MEANING = 12
 
 
-def search(store: Any, embedder: Embeddings, questions: Sequence[str]) -> list[list[Document]]:
-    """Return each question's chunks from a Chroma collection, the best first."""
-    nearest = _nearest(store, np.array([embedder.embed_query(each) for each in questions]))
-    return [
-        _best(store, question, ids) if ids else []
-        for question, ids in zip(questions, nearest, strict=True)
-    ]
+def retrieve(
+    turns: Sequence[Sequence[str]], paths: Sequence[Path], embeddings: str | None
+) -> tuple[list[list[Document]], list[Path]]:
+    """Return the chunks for each turn's queries, the best first, and the files that were read."""
+    embedder = open_embeddings(embeddings) if embeddings else None
+    with open_index(paths, embeddings) as index:
+        vectors = index.vectors(embedder) if embedder and len(index) else None
+
+        def search(query: str) -> list[int]:
+            if embedder and vectors is not None:
+                return _search(index, query, vectors @ np.array(embedder.embed_query(query)))
+            return _search(index, query, None)
+
+        found = [_in_turns([*map(search, queries)])[:_RETRIEVED] for queries in turns]
+        return [[*map(index.chunk, positions)] for positions in found], index.files
 
 
-def _nearest(store: Any, queries: Any) -> list[list[str]]:
-    """Compare with every chunk. Chroma's own search can get stuck among many that are alike."""
-    ids, distances = np.empty((len(queries), 0), object), np.empty((len(queries), 0))
-    for start in range(0, store.count(), _PAGE):
-        page = store.get(include=["embeddings"], offset=start, limit=_PAGE)
-        vectors = page["embeddings"]
-        cosines = queries @ vectors.T / (np.linalg.norm(vectors, axis=1) + 1e-12)
-        distances = np.hstack([distances, -cosines])
-        ids = np.hstack([ids, np.broadcast_to(np.array(page["ids"], object), cosines.shape)])
-        kept = distances.argsort(kind="stable")[:, :_CANDIDATES]
-        ids, distances = (np.take_along_axis(each, kept, 1) for each in (ids, distances))
-    return list(ids.tolist())
+def _search(index: Index, query: str, similarities: Any) -> list[int]:
+    """Shortlist by words and by meaning. The reranker, where it can be used, sets the order."""
+    reranks = has_local_extra() and is_mostly_latin(query)
+    if reranks:
+        from faithchain.models.local.reranker import related_words, rerank
+
+        if similarities is None:
+            similarities = index.word_scores(" ".join(related_words(query)))
+    rankings = [_best(index.word_scores(query), _BY_WORDS)]
+    if similarities is not None:
+        rankings.append(_best(similarities, _BY_MEANING))
+    shortlist = _in_turns(rankings)
+    if len(index) <= _BY_WORDS + _BY_MEANING or not shortlist:
+        shortlist = [*dict.fromkeys([*shortlist, *range(min(len(index), _BY_WORDS + _BY_MEANING))])]
+    if not reranks:
+        return shortlist
+    scores = rerank(query, [for_reading(index.chunk(each)) for each in shortlist])
+    return [shortlist[each] for each in np.argsort(np.negative(scores), kind="stable")]
 
 
-def _best(store: Any, question: str, ids: list[str]) -> list[Document]:
-    """Fuse the order of `ids` with the order by shared words."""
-    found = store.get(ids)  # in the store's order, not in that of `ids`
-    texts = dict(zip(found["ids"], found["documents"], strict=True))
-    metadata = dict(zip(found["ids"], found["metadatas"], strict=True))
-    by_words = best_first(word_scores(terms(question), [terms(texts[name]) for name in ids]))
-    fused = {index: 1 / (10 + index) + 1 / (10 + rank) for rank, index in enumerate(by_words)}
-    best = [metadata[ids[index]] for index in sorted(fused, key=lambda index: -fused[index])]
-    return [Document(each.pop("text"), metadata=each) for each in best[:_RETRIEVED]]
+def _best(scores: Any, count: int) -> list[int]:
+    (matches,) = np.nonzero(scores)
+    best: list[int] = matches[np.argsort(-scores[matches], kind="stable")[:count]].tolist()
+    return best
+
+
+def _in_turns(rankings: Sequence[Sequence[int]]) -> list[int]:
+    ranks = zip_longest(*rankings)
+    return [*dict.fromkeys(each for rank in ranks for each in rank if each is not None)]

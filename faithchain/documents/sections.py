@@ -2,49 +2,65 @@
 
 import re
 from collections.abc import Iterator
+from pathlib import PurePath
 
 from langchain_core.documents import Document
 
 from faithchain.core.question import Passage
+from faithchain.documents.readers import PLAIN_SUFFIXES
 from faithchain.text.chunks import CHUNK_TOKENS, split
 from faithchain.text.sentences import TABLE_RULE
+from faithchain.text.words import terms
 
-MARKDOWN_SUFFIXES = (".md", ".markdown", ".mdx")
-
+_DEEPEST_INDENT = 80
 _HEADING_OR_CODE = re.compile(r"^```.*?^```|^(#{1,6}) +([^\n]{1,300})$", re.MULTILINE | re.DOTALL)
 _TABLE_RULE = re.compile(f"^(?=.*---){TABLE_RULE}", re.MULTILINE)
 _MARKUP = re.compile(
-    r"`(?P<code>[^`\n]+)`"
+    r"(?P<block>```(?s:.*?)(?:```|\Z))"
+    r"|`(?P<code>[^`\n]+)`"
+    r"|(?<!~)~~[^\s~][^~]*~~"
     r"|!?\[(?P<label>[^\[\]\n]*)\]\([^()\s]*\)"
     r"|(?<!\w)\*\*(?P<bold>[^*\n]+)\*\*(?!\w)"
     r"|\\(?P<escaped>[!-/:-@\[\]_`{-~])"
     r"|</?a\b[^<>\n]*>"
 )
+# Indentation stays, since it may be code.
+_PADDING = re.compile(r"(```.*?(?:```|\Z))|(?<=\S)[ \t]+(?=[ \n])|\n[ \t\n]*(?=\n)", re.DOTALL)
 
 
 def chunk_document(document: Document) -> Iterator[Document]:
     text = document.page_content
-    folders = re.sub(r"[-_]", " ", document.metadata.get("folders", ""))
+    stem = PurePath(document.metadata.get("source", "")).stem
+    folders, name = (
+        re.sub(r"[-_]", " ", each) for each in (document.metadata.get("folders", ""), stem)
+    )
     for start, end, headings in _sections(text):
-        title = ": ".join(filter(None, [folders, *headings]))
+        is_news = terms(name) - terms(" ".join([folders, *headings]))
+        title = ": ".join(filter(None, [folders, name if is_news else "", *headings]))
+        is_in_code = False
         for chunk in split(Passage(text[start:end], 0, {}, start), CHUNK_TOKENS):
-            lead = f"{title}\n{chunk.header}"
-            metadata = {**document.metadata, "start": chunk.offset, "lead": lead}
+            # A chunk that starts inside a long block of code gets its fence and its indentation.
+            line = text[max(start, chunk.offset - _DEEPEST_INDENT) : chunk.offset]
+            indent = line[len(line.rstrip(" \t")) :] * is_in_code
+            lead = "\n".join(filter(None, [title, chunk.header, "```" * is_in_code]))
+            metadata = {**document.metadata, "start": chunk.offset, "lead": f"{lead}\n{indent}"}
             yield Document(chunk.text, metadata=metadata)
+            is_in_code ^= chunk.text.count("```") % 2 == 1
 
 
 def for_reading(chunk: Document) -> str:
     """The chunk as a model should see it: under its headings, and without Markdown's markup."""
-    text = f"{chunk.metadata['lead']}\n{chunk.page_content}"
-    if str(chunk.metadata.get("source")).lower().endswith(MARKDOWN_SUFFIXES):
+    text = chunk.metadata["lead"] + chunk.page_content
+    if not str(chunk.metadata.get("source", ".txt")).lower().endswith(PLAIN_SUFFIXES):
         text = _TABLE_RULE.sub("|---|", _without_markup(text))
-    return re.sub(r" ?\n\s*", "\n", re.sub(r"[ \t]+", " ", text)).strip()
+    return _PADDING.sub(r"\1", text).strip()
 
 
 def _without_markup(text: str) -> str:
     def content(match: re.Match[str]) -> str:
         inner = match["label"] or match["bold"]
-        return _without_markup(inner) if inner else match["code"] or match["escaped"] or ""
+        kept = match["block"] or match["code"] or match["escaped"] or ""
+        return _without_markup(inner) if inner else kept
 
     return _MARKUP.sub(content, text)
 

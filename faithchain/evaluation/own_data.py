@@ -32,9 +32,9 @@ def _with_retrieved_context(
     examples: Sequence[Example], docs: Sequence[Path], embeddings: str | None
 ) -> list[Example]:
     """Retrieve as `faithchain ask` does. A question whose source is absent is unanswerable."""
-    from faithchain.documents.index import retrieve
+    from faithchain.documents.search import retrieve
 
-    retrieved, indexed = retrieve([example.question for example in examples], docs, embeddings)
+    retrieved, indexed = retrieve([[example.question] for example in examples], docs, embeddings)
     files = [_folded(path.as_posix()) for path in indexed]
 
     @cache

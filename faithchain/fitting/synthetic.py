@@ -18,7 +18,7 @@ from faithchain.core.progress import map_concurrently
 from faithchain.core.question import Passage, Question
 from faithchain.core.steps import Steps
 from faithchain.demonstrations.examples import Example
-from faithchain.documents.loaders import load_all
+from faithchain.documents.files import load_all
 from faithchain.documents.sections import chunk_document, for_reading
 from faithchain.judging.decision import Decision
 from faithchain.models.protocols import Writer

@@ -11,6 +11,7 @@ from faithchain.prompts.input import (
     Request,
     as_text,
     background,
+    prompt_text,
     shortened,
 )
 from faithchain.prompts.paper import READING_INSTRUCTION
@@ -40,8 +41,8 @@ _VERDICT = (
 # The same verdicts at the head of an answer, where "Yes" and "No" could be the answer itself.
 OPENINGS = ("Found", "Chat", "Missing")
 _OPENING = (
-    "Begin with Found: and answer if the documents answer this at least in part. Begin with "
-    "Chat: if I only greet or thank you. Otherwise say only Missing."
+    "Start with Found: and then answer. If the documents answer none of this, say only Missing. "
+    "If I only greet or thank you, start with Chat: instead."
 )
 
 
@@ -69,6 +70,12 @@ def with_verdict_first(prompt: Prompt) -> list[BaseMessage] | None:
     if isinstance(last, SystemMessage):
         return [*earlier, last, HumanMessage(_OPENING)]
     return [*earlier, extended(last, _OPENING)] if isinstance(last, HumanMessage) else None
+
+
+def second_openings(prompt: Prompt) -> list[str]:
+    """Where a small model goes on to write the other replies too, unless an answer might say so."""
+    text = prompt_text(prompt).removesuffix(_OPENING).casefold()
+    return [] if "chat" in text else ["\nChat:", "\nFound:"]
 
 
 def extended(message: M, text: str) -> M:

@@ -61,10 +61,11 @@ def label_schema(labels: Sequence[str]) -> dict[str, Any]:
     return _object({"answer": {"type": "string", "enum": [*labels]}})
 
 
-def schema(sentences: int) -> dict[str, Any]:
+def schema(sentences: int, sources: int) -> dict[str, Any]:
     """The JSON schema of the reply to `render`."""
-    sources = {"type": "array", "items": {"type": "integer"}, "maxItems": 3}
-    one = _object({"sources": sources, "verdict": {"type": "string", "enum": [*VERDICTS]}})
+    pointer = {"type": "integer", "minimum": 1, "maximum": max(sources, 1)}
+    cited = {"type": "array", "items": pointer, "maxItems": 3}
+    one = _object({"sources": cited, "verdict": {"type": "string", "enum": [*VERDICTS]}})
     return _object({str(number): one for number in range(1, sentences + 1)})
 
 

@@ -1,4 +1,4 @@
-"""`faithchain ask`, with real files, real Chroma and the real embedder."""
+"""`faithchain ask` and `chat`, on real files."""
 
 import json
 import subprocess
@@ -9,10 +9,9 @@ import pytest
 from langchain_core.documents import Document
 from matplotlib.figure import Figure
 
-from faithchain.documents.index import retrieve
-from faithchain.documents.loaders import load_all
+from faithchain.documents.files import load_all
 from faithchain.documents.sections import chunk_document, for_reading
-from faithchain.embeddings import LocalEmbeddings
+from faithchain.embeddings import DEFAULT_EMBEDDINGS
 from tests.conftest import ROOT
 
 
@@ -30,20 +29,6 @@ def folder(tmp_path):
     return folder
 
 
-@pytest.fixture
-def embedded(monkeypatch):
-    texts, embed = [], LocalEmbeddings.embed_documents
-    monkeypatch.setattr(
-        LocalEmbeddings, "embed_documents", lambda self, new: texts.extend(new) or embed(self, new)
-    )
-    return texts
-
-
-def texts_in(folder):
-    (chunks,), _ = retrieve(["What?"], [folder], None)
-    return sorted(chunk.page_content for chunk in chunks)
-
-
 def test_answers_with_its_quote_and_file(cli, folder):
     code, out, _ = cli("ask", "Where is the head office?", folder, "--json")
     answer = json.loads(out)
@@ -53,31 +38,7 @@ def test_answers_with_its_quote_and_file(cli, folder):
     assert source[evidence["start"] : evidence["end"]] == evidence["quote"]
     out = cli("ask", "How much does the Heron weigh?", folder)[1]
     assert ' [1]\n\n[1] "The Heron weighs 2 kg."\n    docs/c.pdf, page 1' in out
-    assert cli("ask", "Who founded Rome?", folder)[1].startswith("I don't know\n\nP(")
-
-
-def test_the_index_follows_the_files(folder, embedded):
-    assert "The Limpet costs 900 euros." in texts_in(folder)
-    embedded.clear()
-    texts_in(folder)
-    assert embedded == ["What?"]
-    (folder / "a.md").write_text("The head office is in Porto.")
-    (folder / "c.pdf").unlink()
-    assert texts_in(folder) == ["The Limpet costs 900 euros.", "The head office is in Porto."]
-    assert embedded == ["What?", "The head office is in Porto.", "What?"]
-
-
-def test_unreadable_files_are_named_every_time(folder, caplog):
-    (folder / "broken.pdf").write_bytes(b"%PDF-1.4 nothing")
-    (folder / "latin.txt").write_bytes("café".encode("latin-1"))
-    (folder / "sheet.xlsx").write_bytes(b"PK")
-    (folder / "gone.md").symlink_to(folder / "nowhere")
-    for _ in range(2):
-        caplog.clear()
-        assert len(texts_in(folder)) == 3
-        assert all(
-            name in caplog.text for name in ("broken.pdf", "latin.txt", "sheet.xlsx", "gone.md")
-        )
+    assert cli("ask", "Who founded Rome?", folder)[1].startswith("I don't know\nP(")
 
 
 def test_mistakes_get_a_message_and_no_traceback(cli, tmp_path):
@@ -102,7 +63,40 @@ def test_two_processes_on_one_folder(folder, hosted):
     first, second = (process.communicate()[0] for process in both)
     assert first == second
     assert first.startswith(b"It is Bergen.")
-    assert len(texts_in(folder)) == 3
+
+
+def test_real_embeddings_are_used_when_named(cli, folder, hosted):
+    options = "-m", hosted, "--embeddings", DEFAULT_EMBEDDINGS
+    assert cli("ask", "Where is the head office?", folder, *options)[1].startswith("It is Bergen.")
+
+
+def test_chat(cli, folder, hosted, provider, monkeypatch):
+    typed = [
+        "Where is the office?",
+        KeyboardInterrupt,
+        "",
+        "/withheld",
+        "Fail?",
+        "And it?",
+        EOFError,
+    ]
+
+    def type_next(prompt):
+        if not isinstance(line := typed.pop(0), str):
+            raise line
+        provider.faults = [401] * (line == "Fail?")
+        return line
+
+    monkeypatch.setattr("builtins.input", type_next)
+    provider.answer = "The head office is in Bergen. Lady Gaga runs it."
+    code, out, err = cli("chat", folder, "-m", hosted)
+    assert (
+        out.count('The head office is in Bergen. [1]\n\n[1] "The head office is in [Bergen]') == 2
+    )
+    assert "Not in the documents: Lady Gaga runs it." in out
+    assert (code, "401" in err, "secret" in err) == (1, True, False)
+    assert "User: Where is the office?\nAssistant: The head office" in provider.prompts()[-1]
+    assert "Fail?" not in provider.prompts()[-1]
 
 
 def test_chunks_keep_their_headings_and_table_header():
@@ -137,5 +131,5 @@ def test_parent_headings_and_signs_reach_the_model(tmp_path):
     chunks = [chunk for each in load_all([tmp_path]) for chunk in chunk_document(each)]
     assert list(map(for_reading, chunks)) == [
         "Plans: Pro: Price\nOnly 2**10 or 3**2 euros.",
-        "Acme\n10^3",
+        "b\nAcme\n10^3^",
     ]

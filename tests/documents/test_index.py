@@ -1,18 +1,13 @@
-"""The index after a run that broke off, and beside files that it cannot take."""
+"""Which files are indexed, what is found in them, and what the cache keeps."""
 
 import errno
-import hashlib
 import os
 
 import pytest
-from chromadb.api.models.Collection import Collection
-from chromadb.errors import InternalError
 from langchain_core.embeddings import DeterministicFakeEmbedding
-from sklearn.metrics.pairwise import cosine_similarity
 
-from faithchain import FaithchainError
-from faithchain.core import files
 from faithchain.documents import index, search
+from tests.cases import FILLER
 
 
 class Embedder(DeterministicFakeEmbedding):
@@ -27,80 +22,109 @@ class Embedder(DeterministicFakeEmbedding):
 
 
 @pytest.fixture
-def embedder(monkeypatch):
-    embedder = Embedder(size=4)
-    monkeypatch.setattr(index, "open_embeddings", lambda _: embedder)
-    monkeypatch.setattr(index, "_BATCH", 1)
-    return embedder
-
-
-@pytest.fixture
-def folder(tmp_path, monkeypatch, embedder):
+def folder(tmp_path, monkeypatch):
     monkeypatch.setenv("FAITHCHAIN_CACHE", str(tmp_path / "cache"))
     (tmp_path / "docs").mkdir()
-    (tmp_path / "docs/a.md").write_text("".join(f"# Part\n{number}\n" for number in range(6)))
     return tmp_path / "docs"
 
 
-def texts_in(folder):
-    (chunks,), _ = index.retrieve(["What?"], [folder], None)
-    return "".join(sorted(chunk.page_content for chunk in chunks))
+def write(folder, texts):
+    for name, text in texts.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(text, encoding="utf-8")
 
 
-@pytest.mark.parametrize(("edit", "expected", "embedded"), [(None, "012345", 6), ("new", "new", 5)])
-def test_an_interrupted_run_goes_on_unless_the_file_changed(
-    folder, embedder, edit, expected, embedded
-):
-    embedder.fails_at = 4
-    with pytest.raises(KeyboardInterrupt):
-        texts_in(folder)
-    embedder.fails_at = None
-    if edit:
-        (folder / "a.md").write_text(edit)
-    assert (texts_in(folder), len(embedder.texts)) == (expected, embedded)
+def found(folder, query="What?", embeddings=None):
+    (chunks,), _ = search.retrieve([[query]], [folder], embeddings)
+    return [chunk.page_content for chunk in chunks]
 
 
-def test_a_store_that_was_torn_in_mid_write_is_built_anew(folder, tmp_path, monkeypatch):
-    def fail(*arguments):
-        raise InternalError("Failed to apply logs")
-
-    with monkeypatch.context() as patch:
-        patch.setattr(Collection, "add", fail)
-        with pytest.raises(FaithchainError, match="disk has room"):
-            texts_in(folder)
-    os.truncate(next(tmp_path.rglob("chroma.sqlite3")), 100)
-    assert texts_in(folder) == "012345"
-
-
-def test_a_file_past_the_limit_is_not_even_hashed(folder, monkeypatch, caplog):
-    hashed, file_digest = [], hashlib.file_digest
-    monkeypatch.setattr(files, "MAX_FILE_BYTES", 100)
-    monkeypatch.setattr(
-        hashlib, "file_digest", lambda file, how: hashed.append(file) or file_digest(file, how)
+def cached(folder):
+    return b"".join(
+        each.read_bytes() for each in folder.parent.glob("cache/**/*") if each.is_file()
     )
-    (folder / "big.txt").write_text("x" * 101)
-    assert (texts_in(folder), len(hashed)) == ("012345", 1)
-    assert "the limit is 100" in caplog.text
+
+
+def test_it_follows_the_files_and_reads_only_what_changed(folder, monkeypatch):
+    write(folder, {"a.md": "One.", "b.md": "Two.", "c.md": "Zanzibar."})
+    assert sorted(found(folder)) == ["One.", "Two.", "Zanzibar."]
+    assert b"zanzibar" in cached(folder)
+    read, load = [], index.load
+    monkeypatch.setattr(index, "load", lambda name, at: read.append(name) or load(name, at))
+    before = (folder / "a.md").stat()
+    (folder / "a.md").write_text("Uno.")
+    os.utime(folder / "a.md", ns=(before.st_atime_ns, before.st_mtime_ns))
+    (folder / "c.md").unlink()
+    assert (sorted(found(folder)), read) == (["Two.", "Uno."], [str(folder / "a.md")])
+    assert b"zanzibar" not in cached(folder).lower()
+
+
+def test_the_cache_is_private_and_forgets_a_path_that_is_gone(folder):
+    write(folder, {"a.md": "Zanzibar.", "b.md": "Two."})
+    found(folder / "a.md")
+    (folder / "a.md").unlink()
+    found(folder / "b.md")
+    assert b"zanzibar" not in cached(folder).lower()
+    assert (folder.parent / "cache/indexes").stat().st_mode & 0o077 == 0
+
+
+def test_what_is_not_the_users_writing_is_passed_over(folder):
+    others = ["node_modules/a.md", "env/a.md", "build/a.md", "x/draft.md", "x/a.txt", "~$a.md"]
+    write(folder, dict.fromkeys(others, "No.") | {"env/pyvenv.cfg": "", "x/keep.txt": "Yes."})
+    write(folder, {".gitignore": "build/\n*.txt", "x/.gitignore": "draft.md\n!keep.txt"})
+    (folder / ".git").mkdir()
+    assert found(folder) == found(folder / "x") == ["Yes."]
+    assert found(folder / "build") == ["No."]
+
+
+def test_unreadable_files_are_named_every_time(folder, caplog):
+    write(folder, {"a.md": "One.", "broken.pdf": "%PDF-1.4", "photo.png": "", "empty.md": ""})
+    (folder / "gone.md").symlink_to(folder / "nowhere")
+    for _ in range(2):
+        caplog.clear()
+        assert found(folder) == ["One."]
+        assert all(name in caplog.text for name in ("broken.pdf", "photo.png", "gone.md"))
 
 
 def test_a_name_in_another_encoding_spoils_only_its_own_file(folder, caplog):
     try:
-        (folder / "caf\udce9.txt").write_text("x")
+        write(folder, {"a.md": "One.", "caf\udce9.txt": "x"})
     except OSError as error:
         if error.errno != errno.EILSEQ:
             raise
         pytest.skip("this file system takes only UTF-8 names")
-    assert texts_in(folder) == "012345"
+    assert found(folder) == ["One."]
     assert "Rename it" in caplog.text
 
 
-def test_the_nearest_chunks_are_those_of_an_exact_search(folder, embedder, monkeypatch):
-    monkeypatch.setattr(search, "_PAGE", 7)
-    monkeypatch.setattr(search, "_CANDIDATES", 12)
-    (folder / "a.md").write_text("".join(f"# Part\n{number}\n" for number in range(40)))
-    questions = ["What?", "Why?"]
-    found, _ = index.retrieve(questions, [folder], None)
-    vectors = [embedder.embed_query(f"Part\n{number}") for number in range(40)]
-    cosines = cosine_similarity([embedder.embed_query(each) for each in questions], vectors)
-    expected = (-cosines).argsort()[:, :12].tolist()
-    assert [[int(chunk.page_content) for chunk in chunks] for chunks in found] == expected
+@pytest.mark.parametrize(
+    ("query", "name", "text"),
+    [
+        ("Where are vehicles?", "x.md", "Cars go behind the warehouse."),
+        ("What is the wifi password?", "wifi-password.txt", "kx7Pq"),
+        ("海南仓库几点开门？", "x.md", "海南仓库九点开门。"),
+    ],
+)
+def test_a_passage_is_found_among_many(folder, query, name, text):
+    others = [*FILLER, *(f"第{number}号仓库存放小麦，几点都可以。" for number in range(50))]
+    write(folder, {f"{number}.md": each for number, each in enumerate(others)} | {name: text})
+    assert found(folder, query)[0] == text
+
+
+def test_without_torch_it_goes_by_words(folder, monkeypatch):
+    monkeypatch.setattr(search, "has_local_extra", lambda: False)
+    write(folder, {"a.md": "One.", "b.md": "The depots close at six."})
+    assert found(folder, "When is the depot closing?") == ["The depots close at six.", "One."]
+
+
+def test_embeddings_are_made_once_even_if_a_run_breaks_off(folder, monkeypatch):
+    embedder = Embedder(size=16, fails_at=32)
+    monkeypatch.setattr(search, "open_embeddings", lambda _: embedder)
+    monkeypatch.setattr(search, "has_local_extra", lambda: False)
+    monkeypatch.setattr(index, "_EMBEDDED_AT_ONCE", 16)
+    write(folder, {"a.md": "".join(f"# The\n{'!' * number}\n" for number in range(1, 61))})
+    with pytest.raises(KeyboardInterrupt):
+        found(folder, embeddings="fake")
+    embedder.fails_at = None
+    assert found(folder, "The\n" + "!" * 55, "fake")[0] == "!" * 55
+    assert len(embedder.texts) == 60

@@ -4,10 +4,8 @@ import sys
 import time
 
 import pytest
-from langchain_core.embeddings import DeterministicFakeEmbedding
 
 from faithchain import FaithchainError, evaluate, search_instruction
-from faithchain.documents import index
 from faithchain.evaluation.log import Log
 from faithchain.evaluation.own_data import read_own
 from tests.cases import CONFLICT, SILENT
@@ -150,8 +148,7 @@ def test_retrieved_context_and_absent_sources(cli, hosted, provider, tmp_path):
     ] * 2
 
 
-def test_a_source_matches_however_its_accents_are_stored(tmp_path, monkeypatch):
-    monkeypatch.setattr(index, "open_embeddings", lambda _: DeterministicFakeEmbedding(size=4))
+def test_a_source_matches_however_its_accents_are_stored(tmp_path):
     (tmp_path / "cafe\u0301.md").write_text("It opens at 9.")
     (tmp_path / "q.csv").write_text("question,answer,source\nWhen?,9,caf\u00e9.md", "utf-8")
     assert read_own(tmp_path / "q.csv", [tmp_path], None)[0].answers == ["9"]

@@ -57,7 +57,7 @@ def conclusion(server, request):
         )
         return {"Chat": 0.9, no: 0.05} if is_chat else odds
 
-    if "Begin with Found:" in last:
+    if "Start with Found:" in last:
         word = next(iter(odds := verdict("Found", "Missing")))
         return Reply(word if word == "Missing" else f"{word}: {answer}", odds)
     if "Reply Yes, No or Chat" in last:

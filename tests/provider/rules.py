@@ -23,7 +23,11 @@ def objection(service, path, request):
         return "Setting 'max_tokens' and 'max_completion_tokens' at once is not supported."
     if top > 5 and ("/deployments/" in path or model == "gpt-5.4-mini"):
         return "Invalid value for 'top_logprobs': must be less than or equal to 5."
-    refused = given & {"temperature", "logprobs", "max_tokens"} if service == "reasoning" else None
+    refused = (
+        given & {"temperature", "logprobs", "max_tokens", "stop"}
+        if service == "reasoning"
+        else None
+    )
     if refused:
         return f"Unsupported parameter: '{min(refused)}' is not supported with this model."
     if service == "terse" and "logprobs" in given:

@@ -69,7 +69,7 @@ class ServerCheck:
             if not self.earlier or self.window.room_beside(prompt) < 0:
                 shown = _sources_that_fit(self.window, question, sources, before, batch)
                 prompt, wishes = support.render(question, shown, before, batch), {}
-            held = {"logprobs": True, "response_format": support.schema(len(batch))}
+            held = {"logprobs": True, "response_format": support.schema(len(batch), len(shown))}
             call = yield from self.connection.ask(prompt, config, held | wishes)
             found += _read_verdicts(call, shown, len(batch))
             before = batch[-1]

@@ -107,8 +107,8 @@ class Connection:
             )
         text = "".join(map(replies.text_of, chunks))
         if replies.has_reasoning(chunks):
-            # Greedy decoding can send reasoning round in circles.
-            self.learn_lack("temperature")
+            # Greedy decoding can send reasoning round in circles, and a stop can end it.
+            self.learn_lack("temperature", "stop")
             self.lessons.thinks_untagged |= reasoning.END in text and reasoning.START not in text
         return Reply(text, is_cut=is_cut)
 

@@ -20,7 +20,7 @@ _SELF_HOSTED_WINDOW = 4096
 _HOSTED_WINDOW = 100_000
 
 # What a call would like, under OpenAI's name for it: "logprobs", "top_logprobs", "temperature",
-# "max_tokens", "response_format" (a JSON schema), "stream_options", "think" and "cache_control".
+# "max_tokens", "stop", "response_format" (a schema), "stream_options", "think", "cache_control".
 Wishes: TypeAlias = Mapping[str, Any]
 
 
@@ -137,6 +137,8 @@ def arguments(provider: Provider, wishes: Wishes) -> dict[str, Any]:
     if _is_told_to_think(provider):
         wanted.pop("think", None)
         wanted.pop("max_tokens", None)
+    if provider.setting("stop") or not wanted.get("stop") or _is_told_to_think(provider):
+        wanted.pop("stop", None)
     if provider.is_a("ChatOllama"):
         return _for_ollama(provider, wanted)
     if _uses_chat_completions(provider):
@@ -186,7 +188,7 @@ def reports_end(provider: Provider) -> bool:
 def _for_ollama(provider: Provider, wanted: Wishes) -> dict[str, Any]:
     names = {"think": "reasoning", "response_format": "format"}
     found = {name: wanted[wish] for wish, name in names.items() if wish in wanted}
-    names = {"temperature": "temperature", "max_tokens": "num_predict"}
+    names = {"temperature": "temperature", "max_tokens": "num_predict", "stop": "stop"}
     if options := {name: wanted[wish] for wish, name in names.items() if wish in wanted}:
         found["options"] = private.ollama_options(provider.client, provider.bound) | options
     if "max_tokens" in wanted:  # a verdict, which the app's JSON mode is kept off
@@ -211,7 +213,7 @@ def _for_chat_completions(provider: Provider, wanted: Wishes) -> dict[str, Any]:
         return found
     # As arguments of their own, LangChain would rename the limit to one that Ollama ignores, and
     # would parse the reply and raise on a cut one.
-    body = _only(wanted, "max_tokens")
+    body = _only(wanted, "max_tokens") | _only(wanted, "stop")
     if schema := wanted.get("response_format"):
         named = {"name": "verdicts", "schema": schema}
         body["response_format"] = {"type": "json_schema", "json_schema": named}

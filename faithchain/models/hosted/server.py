@@ -95,7 +95,8 @@ class ServerModel:
         self, prompt: Prompt, config: RunnableConfig, *, stream: bool
     ) -> Steps[Scores | None]:
         stream = stream or all(map(providers.may_stream_unasked, self._models))
-        call = yield from self._judge.open(prompt, config, _LOGPROBS | CACHED, stream=stream)
+        wishes = _LOGPROBS | CACHED | {"stop": chat.second_openings(prompt)}
+        call = yield from self._judge.open(prompt, config, wishes, stream=stream)
         while not (pick := _opening_of(call)) and (yield from call.read_on()):
             pass
         if not call.stream:

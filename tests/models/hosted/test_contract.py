@@ -38,7 +38,7 @@ def converse(model):
 CLIENTS = {
     "OpenAI": (compatible("openai", "gpt-4.1-mini"), "top_logprobs", 0),
     "OpenAI, five tokens": (compatible("openai", "gpt-5.4-mini"), "top_logprobs", 1),
-    "OpenAI, reasoning": (compatible("reasoning", "my-deployment"), "text", 3),
+    "OpenAI, reasoning": (compatible("reasoning", "my-deployment"), "text", 4),
     "OpenAI, a limit set": (compatible("openai", max_tokens=200), "top_logprobs", 1),
     "Responses": (compatible("responses", use_responses_api=True), "text", 0),
     "Azure": (

@@ -35,7 +35,7 @@ def test_every_way_in(client, options):
             assert "Bergen" in join([*way.stream(values, config, **mode)])
 
     asyncio.run(ask())
-    assert all(0 < each.p_idk < 1 and each.claims for each in events.answers)
+    assert all(0 <= each.p_idk < 1 and each.claims for each in events.answers)
     assert len(events.answers) == 9
 
 

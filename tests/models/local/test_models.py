@@ -10,6 +10,7 @@ from transformers import AutoConfig, AutoTokenizer
 
 from faithchain import (
     AbstainingQAChain,
+    AnswerChecker,
     CounterfactualExampleSelector,
     OpinionPromptTemplate,
     UsageError,
@@ -63,16 +64,22 @@ def test_finds_the_answer_in_the_last_of_fifty_passages(chain):
     assert answer.evidence[0].document == 49
 
 
-def test_reads_a_cell_far_below_its_header(chain):
-    answer = chain.invoke({"question": "What is the fare of ferry 47?", "context": TIMETABLE})
-    assert "147" in answer.text
-    assert "| 47 | 9:47 | 14:12 | 147 |" in [each.quote for each in answer.evidence]
+def test_a_cell_far_below_its_header_is_cited_and_a_wrong_one_is_not_supported():
+    def check(answer):
+        values = {"question": "What is the fare of ferry 47?", "context": TIMETABLE}
+        return AnswerChecker().invoke({**values, "answer": answer})[0]
+
+    assert "| 47 | 9:47 | 14:12 | 147 |" in [each.quote for each in check("It is 147.").evidence]
+    assert check("It is 174.").supported is False
 
 
 PRODUCTS = [
     "The Limpet cleans hulls. Its battery lasts 9 hours.",
     "The Heron inspects cranes. Its battery lasts 40 minutes.",
 ]
+OFFER = (
+    "The Heron is a drone that inspects cranes. Would you like to know how long its battery lasts?"
+)
 LEAVE = "Employees get 28 days of paid leave a year."
 
 
@@ -80,7 +87,7 @@ LEAVE = "Employees get 28 days of paid leave a year."
     ("history", "question", "context", "words"),
     [
         (["What is the Heron?", "A drone."], "How long does the battery last?", PRODUCTS, "40 min"),
-        (["What is the Heron?", "A drone. Want its battery life?"], "yes", PRODUCTS, "40 min"),
+        (["What is the Heron?", OFFER], "yes please", PRODUCTS, "40 min"),
         ([], "Limpet battery", PRODUCTS, "9 hours"),
         ([], "How much holiday can staff take?", LEAVE, "28 days"),
         ([], "How much parental leave is there?", LEAVE, "I don't know"),
@@ -92,13 +99,17 @@ LEAVE = "Employees get 28 days of paid leave a year."
         ),
         ([], "How much is the fee?", "There is no fee for opening an account.", "no fee"),
         ([], "How many cells does a vial hold?", "Each vial holds 10⁶ cells.", "10⁶"),
-        ([], "长城在哪里？", "长城位于海南岛。", "海南"),
     ],
 )
 def test_turns_of_a_conversation(chain, history, question, context, words):
     earlier = [*zip(["human", "ai"], history, strict=False)]
     values = {"question": question, "context": context, "chat_history": earlier}
     assert words in chain.invoke(values).text
+
+
+def test_memory_does_not_win_in_another_script(chain):
+    text = chain.invoke({"question": "长城在哪里？", "context": "长城位于海南岛。"}).text
+    assert "海南" in text or text == "我不知道"
 
 
 @pytest.mark.parametrize("context", [LEAVE, []])

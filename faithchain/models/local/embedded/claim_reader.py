@@ -34,11 +34,13 @@ class ClaimFeatures:
             numbers and identifiers the context lacks.
         pointers: For each sentence of `premise`, the share of each attention head's look that goes
             to it, and then the shares of the claim's and the question's words that it holds.
+        news: The claim's words that are not the question's.
     """
 
     premise: Sequence[Passage]
     features: torch.Tensor
     pointers: torch.Tensor
+    news: set[str]
 
 
 class ClaimReader:
@@ -80,9 +82,8 @@ class ClaimReader:
             if depth in _LAYERS:
                 states.append(layer[claim_rows].mean(0).cpu())
         features = torch.cat([*states, _overlap(claim, question, sources, premise)])
-        return ClaimFeatures(
-            premise, features, _pointers(claim, question, premise, torch.cat(looks).cpu() @ belongs)
-        )
+        pointers = _pointers(claim, question, premise, torch.cat(looks).cpu() @ belongs)
+        return ClaimFeatures(premise, features, pointers, terms(claim) - terms(question))
 
 
 def _pointers(

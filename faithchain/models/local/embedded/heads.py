@@ -11,6 +11,7 @@ from faithchain.core.files import digest
 from faithchain.core.question import Passage
 from faithchain.models.local.embedded.claim_reader import ClaimFeatures
 from faithchain.models.protocols import Support, Verdict
+from faithchain.text.words import terms
 
 VERDICTS: tuple[Verdict, ...] = get_args(Verdict)
 _MOST_CITED = 3
@@ -73,6 +74,11 @@ class SupportHead(_Head):
     def _cited(self, claim: ClaimFeatures) -> list[Passage]:
         shares, order = (claim.pointers @ self.tensors["source"]).softmax(0).sort(descending=True)
         count = min(int((shares.cumsum(0) < _CITED_SHARE).sum()) + 1, _MOST_CITED)
+        cited = order[:count].tolist()
+        # An answer that joins two sentences draws the look to the one that echoes the question.
+        telling = [i for i in order.tolist() if claim.news & terms(claim.premise[i].readable)]
+        if {*cited}.isdisjoint(telling):
+            cited += telling[:1]
         # Of sentences with the same words, as under several products, only the likeliest is cited.
-        indexes = {claim.premise[index].text: index for index in reversed(order[:count].tolist())}
+        indexes = {claim.premise[index].text: index for index in reversed(cited)}
         return [claim.premise[index] for index in sorted(indexes.values())]
