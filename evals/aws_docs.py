@@ -1,46 +1,40 @@
-"""Put every question of the AWS documentation set through `faithchain ask`.
+"""Put every question of the AWS documentation set through what `faithchain ask` runs.
 
 python -m evals.aws_docs FOLDER [--model MODEL]
 
-FOLDER holds the guides and questions.csv of github.com/siagholami/aws-documentation. The command
-runs in this process, so the model loads once. Each reply is printed beside the true answer.
+FOLDER holds the guides and questions.csv of github.com/siagholami/aws-documentation. Each reply
+is printed beside the true answer, for a model to grade.
 """
 
-import io
 import time
-from contextlib import redirect_stdout
 from pathlib import Path
 from statistics import median
 
 import typer
 
-from faithchain import Answer
-from faithchain.cli.ask import ask
-from faithchain.demonstrations.examples import is_correct, read_examples
+from faithchain import AbstainingQAChain
+from faithchain.demonstrations.examples import read_examples
+from faithchain.documents.ask import answer_from_files
+from faithchain.documents.search import FileSearch
 
 
 def main(folder: Path, model: str | None = None) -> None:
-    covered, absent, times = [], [], []
+    chain, search = AbstainingQAChain(model), FileSearch([folder], None)
+    found, declined, times = [], [], []
     for example in read_examples(folder / "questions.csv", need_context=False):
         start = time.perf_counter()
-        with redirect_stdout(io.StringIO()) as printed:
-            ask(example.question, [folder], model, json=True)
+        (answer,) = answer_from_files(chain, {"question": example.question}, search, stream=False)
         times.append(time.perf_counter() - start)
-        answer = Answer.model_validate_json(printed.getvalue())
-        if is_covered := (folder / example.source).exists():
-            covered.append(not answer.abstained and is_correct(example, answer.text))
+        if is_covered := (source := folder.resolve() / example.source).exists():
+            best = search([example.question])[:3]
+            found.append(str(source) in [each.metadata["source"] for each in best])
         else:
-            absent.append(answer.abstained)
+            declined.append(answer.abstained)
         truth = " / ".join(example.answers) if is_covered else "(not in the folder)"
-        print(
-            f"{example.question}\n  gave ({answer.p_idk}): {answer.text}\n  true: {truth}",
-            flush=True,
-        )
-    print(f"Covered: {sum(covered)} of {len(covered)} match the true answer's words.")
-    print(f"Absent: {sum(absent)} of {len(absent)} declined.")
-    print(
-        f"Seconds: {times[0]:.1f} for the first question, then a median of {median(times[1:]):.1f}."
-    )
+        print(f"{example.question}\n  gave: {answer.text}\n  true: {truth}", flush=True)
+    print(f"Covered: the right file is in the top three for {sum(found)} of {len(found)}.")
+    print(f"Absent: {sum(declined)} of {len(declined)} declined.")
+    print(f"Seconds for a question: a median of {median(times):.1f}.")
 
 
 if __name__ == "__main__":

@@ -36,7 +36,7 @@ def main(folder: Path, model: str = DEFAULT_MODEL) -> None:
     shipped, own = runs
     for metric in ("decisions", "All"):
         print(
-            f"Gain in {metric}, paired: {difference(METRICS['abstention'][metric], own, shipped)}"
+            f"Gain in {metric}, paired: {difference(METRICS['own'][metric], own, shipped)}"
         )
 
 

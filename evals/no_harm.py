@@ -11,7 +11,7 @@ from faithchain import AbstainingQAChain
 from faithchain.core.progress import track
 from faithchain.evaluation.datasets import DATASETS
 from faithchain.evaluation.log import Outcome, Record
-from faithchain.evaluation.methods import ORDINARY, ORDINARY_PROMPT, Methods
+from faithchain.evaluation.methods import ORDINARY, Methods
 from faithchain.evaluation.metrics import METRICS, difference, estimate, wilson
 
 
@@ -19,7 +19,7 @@ def main(model: str, limit: int = 100, data_dir: Path | None = None) -> None:
     task = DATASETS["clapnq"](data_dir, "test", 0)
     items = [item for item in task.items if item.answers][:limit]
     chain = AbstainingQAChain(model)
-    ordinary = Methods(chain, task, 0, ORDINARY_PROMPT, None).build(ORDINARY)
+    ordinary = Methods(chain, task, 0, None).build(ORDINARY)
     theirs: list[Record] = []
     ours: list[Record] = []
     declined = 0

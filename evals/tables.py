@@ -13,7 +13,7 @@ import typer
 
 from faithchain import evaluate
 from faithchain.evaluation.plots import size_plots
-from faithchain.evaluation.report import LEGEND, Report, conclusion
+from faithchain.evaluation.report import LEGEND, Report, conclusions
 
 HERE = Path(__file__).parent
 FLAN = [f"google/flan-t5-{size}" for size in ("small", "base", "large")]
@@ -81,7 +81,7 @@ def as_markdown(name: str, report: Report) -> str:
         ]
         lines += ["", f"## {model}, {subset} items", ""]
         lines += [f"| {' | '.join(cells)} |" for cells in table]
-        lines += ["", *(f"- {conclusion(settings.kind, row, rows[0])}" for row in rows[1:])]
+        lines += ["", *(f"- {each}" for each in conclusions(settings.kind, rows))]
     return "\n".join(lines) + "\n"
 
 

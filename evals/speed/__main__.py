@@ -6,6 +6,7 @@ import typer
 
 MODULES = {
     "choices": "choices",
+    "chain_choices": "choices",
     "free_form": "free_form",
     "checking": "free_form",
     "ollama": "servers",

@@ -11,7 +11,7 @@ from lm_eval.models.huggingface import HFLM
 from transformers import AutoModelForCausalLM, AutoModelForSeq2SeqLM, AutoTokenizer
 
 from evals.speed.timing import race, seconds
-from faithchain import OpinionPromptTemplate
+from faithchain import AbstainingQAChain, OpinionPromptTemplate
 from faithchain.evaluation.datasets import DATASETS
 from faithchain.models.local.causal_engine import CausalEngine
 from faithchain.models.local.engine import Engine
@@ -38,6 +38,34 @@ def choices(data_dir: Path | None) -> Iterator[str]:
             for item in task.items[:7]
         ]
         yield _against_lm_eval(name, rounds, ", after three demonstrations" * bool(lead))
+
+
+def chain_choices(data_dir: Path | None) -> Iterator[str]:
+    """What users call: `batch` on SmolLM2-360M. lm-eval gets its fastest dtype and batch size."""
+    name = "HuggingFaceTB/SmolLM2-360M-Instruct"
+    items = DATASETS["realtime-qa"](data_dir, "test", 7).items[:10]
+    rounds = [[each.as_input() for each in items[at : at + 2]] for at in range(0, 10, 2)]
+    prompt, tokenizer = OpinionPromptTemplate(style="opinion"), AutoTokenizer.from_pretrained(name)
+    peers = [
+        HFLM(model, tokenizer=tokenizer, batch_size=size, max_length=4096)
+        for dtype in (torch.bfloat16, torch.float32)
+        for model in [AutoModelForCausalLM.from_pretrained(name, dtype=dtype)]
+        for size in (1, 5)
+    ]
+
+    def ask(peer: Any, inputs: list[dict[str, Any]]) -> None:
+        requests = [
+            Instance("loglikelihood", {}, (prompt.format(**each), f" {choice}"), 0)
+            for each in inputs
+            for choice in [*each["choices"], "I don't know"]
+        ]
+        peer.loglikelihood(requests, disable_tqdm=True)
+
+    best = min(peers, key=lambda peer: seconds(ask, peer, rounds[0][:1]))
+    for judge in (name, "local"):
+        chain = AbstainingQAChain(name, judge=judge)
+        work = f"`batch` of two with five choices, judged by {judge}; lm-eval"
+        yield f"{race(work, chain.batch, partial(ask, best), rounds)} {best.model.dtype}"
 
 
 def _against_lm_eval(name: str, rounds: list[tuple[str, list[str]]], note: str) -> str:

@@ -22,9 +22,7 @@ SUPPORTED = '{"1": {"sources": [1], "verdict": "supported, answers"}}'
 
 
 class Agreeable(SimpleChatModel):
-    """An instant model, which says yes, quotes the text, and finds its own reply supported."""
-
-    quote: str
+    """An instant model, which finds every answer, and finds its own reply supported."""
 
     @property
     def _llm_type(self) -> str:
@@ -33,7 +31,7 @@ class Agreeable(SimpleChatModel):
     def _call(self, messages: list[BaseMessage], *arguments: Any, **options: Any) -> str:
         if "Check each sentence" in (prompt := messages[-1].text):
             return SUPPORTED
-        return f"Yes\n{self.quote}" if "word for word" in prompt else "It is so."
+        return "Found: It is so." if "Start with Found:" in prompt else "It is so."
 
 
 async def _ainvoke_each(chain: Runnable[Any, Any], inputs: list[Any]) -> None:
@@ -54,7 +52,7 @@ def overhead(data_dir: Path | None) -> Iterator[str]:
         ((example, documents),) = with_chunks(data_dir, size, 1)
         context = "\n\n".join(each.page_content for each in documents)
         inputs = [{"question": example.question, "context": context}] * 200
-        llm = Agreeable(quote=example.context[0][:200].rpartition(" ")[0])
+        llm = Agreeable()
         chains = AbstainingQAChain(llm), ChatPromptTemplate.from_template(ORDINARY_PROMPT) | llm
         for way in ways:
             ours, peer = (partial(_WAYS[way], chain) for chain in chains)

@@ -5,6 +5,10 @@ python -m evals.speed.scale NAME --data-dir DIR
 DIR also holds aws_docs, as for `evals.aws_docs`.
 """
 
+import shutil
+from collections import defaultdict
+from functools import partial
+from evals.speed.overheads import Agreeable
 import os
 import resource
 import subprocess
@@ -20,11 +24,12 @@ import typer
 from evals.speed.questions import as_input, with_chunks
 from evals.speed.timing import seconds
 from faithchain import AbstainingQAChain, evaluate, make_counterfactuals
-from faithchain.documents.search import retrieve
+from faithchain.documents.search import FileSearch
 from faithchain.evaluation.datasets import DATASETS, nq
 from faithchain.evaluation.log import Log
 from faithchain.evaluation.report import summarise
 
+SAMPLE = Path(__file__).parents[2] / "sample"
 SMALL = "google/flan-t5-small"
 QUESTION = "What is the maximum number of rows in a dataset in Amazon Forecast?"
 
@@ -36,19 +41,47 @@ def growth(work: str, job: Callable[[int], Any], size: int) -> str:
 
 
 def documents(data_dir: Path, scratch: Path) -> Iterator[str]:
-    folder = data_dir / "aws_docs"
-    files = sorted(folder.rglob("*.md"))
-    retrieve([QUESTION], files[:1], None)
-    for some in (files[::80], files[::8]):
-        size = sum(path.stat().st_size for path in some) / 1e6
-        took = seconds(retrieve, [QUESTION], some, None)
-        yield f"indexing: {took:.0f} s for {len(some)} files of {size:.2f} MB"
-    retrieve([QUESTION], [folder], None)
-    command = [sys.executable, "-m", "faithchain", "ask", QUESTION, str(folder)]
-    times = [
-        seconds(lambda: subprocess.run(command, check=True, capture_output=True)) for _ in "123"
-    ]
-    yield f"a later `ask`: {median(times):.1f} s, {_peak(resource.RUSAGE_CHILDREN)} at most"
+    """`ask` from start to finish, in turns. Each first question gets an empty cache."""
+    usual, tenfold = data_dir / "aws_docs", scratch / "tenfold"
+    for copy in range(10):
+        shutil.copytree(usual, tenfold / str(copy))
+
+    def run(*arguments: Any, cache: str = "") -> float:
+        environment = os.environ | {"FAITHCHAIN_CACHE": str(scratch / cache)}
+        command = [sys.executable, *arguments]
+        return seconds(partial(subprocess.run, check=True, capture_output=True, env=environment), command)
+
+    times = defaultdict(list)
+    for cache in "123":
+        ask = partial(run, "-m", "faithchain", "ask", cache=cache)
+        times["the import"].append(run("-c", "from transformers import T5EncoderModel"))
+        times["sample"].append(ask("What is the capital of Australia?", SAMPLE))
+        times["aws_docs, first"].append(ask(QUESTION, usual))
+        times["aws_docs, later"].append(ask(QUESTION, usual))
+        os.environ["FAITHCHAIN_CACHE"] = str(scratch / cache)
+        times["indexing ten times aws_docs"].append(seconds(FileSearch, [tenfold], None))
+        times["ten times aws_docs, later"].append(ask(QUESTION, tenfold))
+        times["indexing aws_docs"].append(seconds(FileSearch, [tenfold / "0"], None))
+    for work, each in times.items():
+        yield f"{work}: {median(each):.1f} s ({min(each):.1f} to {max(each):.1f})"
+    yield f"memory: {_peak(resource.RUSAGE_CHILDREN)} at most"
+
+
+def evaluating(data_dir: Path, scratch: Path) -> Iterator[str]:
+    """Two instant apps and an instant grader, over passages retrieved from aws_docs."""
+    search = FileSearch([data_dir / "aws_docs"], None)
+    passages = [each.page_content for each in search([QUESTION])]
+
+    def app(question: str) -> dict[str, Any]:
+        return {"answer": "It is so.", "context": [f"{question} {each}" for each in passages]}
+
+    for size in (1000, 10_000):
+        path = scratch / f"{size}.csv"
+        path.write_text("question\n" + "".join(f"What is {number}?\n" for number in range(size)))
+        took = seconds(
+            partial(evaluate, apps={"a": app, "b": app}, grader=Agreeable(), log_dir=scratch / "runs"), path
+        )
+        yield f"evaluating {size:,} questions: {took:.0f} s, {_peak()} so far"
 
 
 def tools(data_dir: Path, scratch: Path) -> Iterator[str]:
@@ -57,20 +90,6 @@ def tools(data_dir: Path, scratch: Path) -> Iterator[str]:
     labelled = DATASETS["squad2"](data_dir, "test", 0).items
     chain = AbstainingQAChain(SMALL)
     yield growth(f"calibrating {SMALL}", lambda size: chain.calibrate(labelled[:size]), 40)
-    path = evaluate("squad2", SMALL, limit=20, data_dir=data_dir, log_dir=scratch).log
-    log = Log.read(path)
-
-    def report(size: int) -> None:
-        records = [
-            record.model_copy(update={"index": record.index + start})
-            for start in range(0, size, 20)
-            for record in log.records
-        ]
-        settings = log.settings.model_copy(update={"limit": size})
-        path.write_text(Log(settings=settings, records=records).lines(), encoding="utf-8")
-        summarise(Log.read(path), path)
-
-    yield growth("reporting", report, 1000)
 
 
 def megabyte(data_dir: Path, scratch: Path) -> Iterator[str]:
@@ -94,7 +113,7 @@ def _peak(who: int = resource.RUSAGE_SELF) -> str:
     return f"{resource.getrusage(who).ru_maxrss * 1024 / 1e9:.2f} GB"  # Linux counts in KiB
 
 
-JOBS = {each.__name__: each for each in (documents, tools, megabyte, thousand)}
+JOBS = {each.__name__: each for each in (documents, evaluating, tools, megabyte, thousand)}
 
 
 def main(

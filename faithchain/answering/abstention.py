@@ -58,16 +58,16 @@ def handle_abstention(
     takes_text = unwrap(policy)[0].is_a("BaseLanguageModel", "BaseTool")
     values = {**question.variables, "question": question.text, "input": question.text}
     reply = yield from steps.invoke(policy, question.text if takes_text else values, hidden(config))
-    return answer.model_copy(update={"text": FALLBACK_LABEL + _text_of(reply), "fallback": True})
+    return answer.model_copy(update={"text": FALLBACK_LABEL + text_of(reply), "fallback": True})
 
 
-def _text_of(reply: Any) -> str:
+def text_of(reply: Any) -> str:
     """Find the answer in what a model, a chain or an agent returned."""
     if isinstance(reply, Mapping):
         if reply.get("messages"):
-            return _text_of(reply["messages"][-1])
+            return text_of(reply["messages"][-1])
         if key := next((key for key in ("answer", "output", "result") if key in reply), None):
-            return _text_of(reply[key])
+            return text_of(reply[key])
     return str(reply.text if isinstance(reply, BaseMessage) else reply)
 
 

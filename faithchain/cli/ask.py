@@ -24,6 +24,7 @@ def ask(
     """Answer a question from your files, or say "I don't know"."""
     from faithchain.adapters.chain import AbstainingQAChain
     from faithchain.documents.ask import answer_from_files
+    from faithchain.documents.search import FileSearch
 
     chain = AbstainingQAChain(model, judge=judge, calibration=calibration, threshold=threshold)
     if chain.pipeline.writer.method == "exact":
@@ -33,7 +34,7 @@ def ask(
     values = {"question": question, "choices": choice}
     # A server's check of a stream takes a call for each sentence.
     stream = not json and sys.stdout.isatty()
-    states = answer_from_files(chain, values, paths, embeddings, stream=stream)
+    states = answer_from_files(chain, values, FileSearch(paths, embeddings), stream=stream)
     if json:
         show(next(states).model_dump_json(indent=2))
     elif (answer := print_answer(states, "--json")).p_idk is not None:

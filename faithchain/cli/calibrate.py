@@ -36,12 +36,13 @@ def calibrate(
 ) -> None:
     """Fit P(I don't know) to a model. With no examples and no documents, use the bundled set."""
     from faithchain.adapters.chain import AbstainingQAChain
-    from faithchain.evaluation.own_data import read_own
+    from faithchain.evaluation.own_data import load_own
 
     if examples and examples.is_dir():
         docs = [examples, *(docs or [])]
         examples = None
-    labelled = read_own(examples, docs or [], embeddings) if examples else None
+    task = load_own(examples, docs or [], embeddings) if examples else None
+    labelled = [*map(task.retrieve, task.items)] if task else None
     calibration = AbstainingQAChain(model, judge=judge).calibrate(
         labelled, documents=None if examples else docs or None, max_error=max_error
     )
@@ -61,13 +62,14 @@ def _show_trade(calibration: "Calibration") -> None:
             "before" if point.threshold is None else f"after, at {point.threshold:.3g}",
             str(wilson(point.answered, point.asked)),
             str(wilson(point.wrong, point.answered)) if point.answered else "-",
-            "chosen" * (point.threshold == calibration.threshold),
+            "chosen" * (point.threshold == (calibration.threshold if calibration.is_new else None)),
         ]
         for point in calibration.trade
     ]
     title = f"{calibration.fitted_for.model} on {calibration.source}"
     header = [f"n = {calibration.trade[0].asked}", "% answered", "% of those wrong", ""]
     show_table(title, header, rows)
+    show(calibration.outcome)
     if bound := calibration.bound:
         show(
             f"With {bound.confidence:.0%} confidence, at most {bound.max_error:.1%} of the answers "

@@ -25,11 +25,11 @@ def chat(
     """Hold a conversation over your files. Ctrl-C stops an answer, and Ctrl-D ends it all."""
     from faithchain.adapters.chain import AbstainingQAChain
     from faithchain.documents.ask import answer_from_files
-    from faithchain.documents.search import retrieve
+    from faithchain.documents.search import FileSearch
 
     chain = AbstainingQAChain(model, judge=judge, calibration=calibration, threshold=threshold)
-    _, files = retrieve([], paths, embeddings)
-    print(f"Files read: {len(files):,}. Ask away, or end with Ctrl-D.", file=sys.stderr)
+    search = FileSearch(paths, embeddings)
+    print(f"Files read: {len(search.files):,}. Ask away, or end with Ctrl-D.", file=sys.stderr)
     history: list[tuple[str, str]] = []
     withheld: list[Any] = []
     has_failed = False
@@ -39,7 +39,7 @@ def chat(
             continue
         values = {"question": line, "chat_history": history}
         try:
-            states = answer_from_files(chain, values, paths, embeddings, stream=True)
+            states = answer_from_files(chain, values, search, stream=True)
             answer = print_answer(states, _WITHHELD)
         except KeyboardInterrupt:
             print()

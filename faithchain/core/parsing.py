@@ -37,7 +37,7 @@ def parse_question(values: Any) -> Question:
         text=text.strip(),
         passages=_read_context(values["context"]),
         choices=_read_choices(values.get("choices")),
-        history=_read_history(values.get("chat_history")),
+        history=read_history(values.get("chat_history"))[-_EXCHANGES:],
         variables=values,
     )
 
@@ -86,7 +86,7 @@ def _read_choices(choices: Any) -> list[str]:
     return list(dict.fromkeys(choices))
 
 
-def _read_history(history: Any) -> list[Exchange]:
+def read_history(history: Any) -> list[Exchange]:
     if isinstance(history, str):  # as `ConversationBufferMemory` writes it
         _, *parts = _SPEAKER.split(history)
         pairs = zip(parts[::2], parts[1::2], strict=True)
@@ -98,7 +98,7 @@ def _read_history(history: Any) -> list[Exchange]:
             exchanges.append(Exchange(text))
         elif isinstance(message, AIMessage) and text and exchanges:
             exchanges[-1] = Exchange(exchanges[-1].question, text)
-    return exchanges[-_EXCHANGES:]
+    return exchanges
 
 
 def _as_messages(entry: Any) -> list[BaseMessage]:

@@ -1,7 +1,6 @@
 """Answer from files, with evidence that points into them."""
 
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 from typing import Any
 
 from langchain_core.documents import Document
@@ -10,7 +9,7 @@ from langchain_core.runnables import Runnable
 from faithchain.core.answer import Answer, Evidence
 from faithchain.core.parsing import parse_question
 from faithchain.core.question import Passage
-from faithchain.documents.search import retrieve
+from faithchain.documents.search import FileSearch
 from faithchain.documents.sections import for_reading
 from faithchain.text.sentences import sentence_spans
 from faithchain.text.words import terms
@@ -19,14 +18,12 @@ from faithchain.text.words import terms
 def answer_from_files(
     chain: Runnable[Any, Answer],
     values: dict[str, Any],
-    paths: Sequence[Path],
-    embeddings: str | None,
+    search: FileSearch,
     *,
     stream: bool,
 ) -> Iterator[Answer]:
     """Yield the `Answer`, as it grows or only whole. `values` is the input, less its context."""
-    queries = parse_question({**values, "context": []}).queries
-    (chunks,), _ = retrieve([queries], paths, embeddings)
+    chunks = search(parse_question({**values, "context": []}).queries)
     values = {**values, "context": [*map(for_reading, chunks)]}
     for answer in chain.stream(values) if stream else [chain.invoke(values)]:
         claims = [

@@ -42,17 +42,18 @@ _SCHEMA = """
 
 
 @contextmanager
-def open_index(paths: Sequence[Path], embeddings: str | None) -> Iterator["Index"]:
-    """Bring the index of these paths up to date. Processes on one index take turns."""
-    found = find_files(paths)
+def open_index(paths: Sequence[Path], embeddings: str | None, *, update: bool) -> Iterator["Index"]:
+    """Open the index of these paths. Processes on one index take turns."""
+    found = find_files(paths) if update else None
     names = sorted(str(path.resolve()) for path in paths)
     home = cache_directory() / "indexes"
     home.mkdir(parents=True, exist_ok=True)
     home.chmod(0o700)
     folder = home / digest(_FORMAT, names, embeddings)
-    with FileLock(home / "lock"):
-        _forget_what_is_gone(home)
-        write_atomically(folder / "paths.json", json.dumps([_FORMAT, names]))
+    if update:
+        with FileLock(home / "lock"):
+            _forget_what_is_gone(home)
+            write_atomically(folder / "paths.json", json.dumps([_FORMAT, names]))
     try:
         with FileLock(folder / "lock"), closing(sqlite3.connect(folder / "chunks.db")) as store:
             yield Index(folder, store, found)
@@ -64,23 +65,19 @@ def open_index(paths: Sequence[Path], embeddings: str | None) -> Iterator["Index
 
 
 class Index:
-    """Chunks are known by their position, which follows their files' names.
+    """Chunks are known by their position, which follows their files' names."""
 
-    Attributes:
-        files: The files that could be read.
-    """
-
-    def __init__(self, folder: Path, store: sqlite3.Connection, found: dict[str, str]) -> None:
+    def __init__(
+        self, folder: Path, store: sqlite3.Connection, found: dict[str, str] | None
+    ) -> None:
         self._store = store
         self._matrix = folder / "bm25"
         store.executescript(_SCHEMA)
-        self._update(found)
-        self.files = []
-        for name, problem, is_read in store.execute("SELECT name, problem, is_read FROM files"):
-            self.files += [Path(os.fsdecode(name))] * is_read
-            if problem:
+        if found is not None:
+            self._update(found)
+            for (problem,) in store.execute("SELECT problem FROM files WHERE problem != ''"):
                 logger.warning("%s", problem)
-        if not self.files:
+        if not store.execute("SELECT 1 FROM files WHERE is_read").fetchone():
             raise UsageError("Found no readable file. `faithchain ask --help` lists the types.")
         if not (self._matrix / "ids.npy").exists():
             self._build_matrix()
@@ -89,6 +86,11 @@ class Index:
 
     def __len__(self) -> int:
         return len(self._ids)
+
+    def files(self) -> list[str]:
+        """The files that could be read."""
+        rows = self._store.execute("SELECT name FROM files WHERE is_read")
+        return [os.fsdecode(name) for (name,) in rows]
 
     def chunk(self, position: int) -> Document:
         query = "SELECT text, metadata FROM chunks WHERE id = ?"

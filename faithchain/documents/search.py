@@ -1,6 +1,7 @@
 """Find the chunks of an index that bear on a question."""
 
 from collections.abc import Sequence
+from functools import partial
 from itertools import zip_longest
 from pathlib import Path
 from typing import Any
@@ -19,21 +20,30 @@ _BY_WORDS = 32
 _BY_MEANING = 12
 
 
-def retrieve(
-    turns: Sequence[Sequence[str]], paths: Sequence[Path], embeddings: str | None
-) -> tuple[list[list[Document]], list[Path]]:
-    """Return the chunks for each turn's queries, the best first, and the files that were read."""
-    embedder = open_embeddings(embeddings) if embeddings else None
-    with open_index(paths, embeddings) as index:
-        vectors = index.vectors(embedder) if embedder and len(index) else None
+class FileSearch:
+    """Brings the index of some paths up to date once, and then searches it any number of times.
 
-        def search(query: str) -> list[int]:
-            if embedder and vectors is not None:
-                return _search(index, query, vectors @ np.array(embedder.embed_query(query)))
-            return _search(index, query, None)
+    Attributes:
+        files: The files that could be read.
+    """
 
-        found = [_in_turns([*map(search, queries)])[:_RETRIEVED] for queries in turns]
-        return [[*map(index.chunk, positions)] for positions in found], index.files
+    def __init__(self, paths: Sequence[Path], embeddings: str | None) -> None:
+        self._open = partial(open_index, paths, embeddings)
+        self._embedder = open_embeddings(embeddings) if embeddings else None
+        with self._open(update=True) as index:
+            self.files = index.files()
+            if self._embedder:
+                index.vectors(self._embedder)
+
+    def __call__(self, queries: Sequence[str]) -> list[Document]:
+        """Return the chunks for one turn's queries, the best first."""
+        with self._open(update=False) as index:
+            similarities: list[Any] = [None] * len(queries)
+            if self._embedder and len(index):
+                asked = np.array([*map(self._embedder.embed_query, queries)])
+                similarities = [*asked @ index.vectors(self._embedder).T]
+            rankings = [*map(partial(_search, index), queries, similarities)]
+            return [*map(index.chunk, _in_turns(rankings)[:_RETRIEVED])]
 
 
 def _search(index: Index, query: str, similarities: Any) -> list[int]:

@@ -8,14 +8,15 @@ from langchain_core.documents import Document
 
 from faithchain.core.errors import UsageError
 from faithchain.core.parsing import parse_written_answer
+from faithchain.demonstrations.examples import as_history
 from faithchain.text.rows import Columns, as_texts, read_rows
 
 _COLUMNS = Columns(
     {
-        "answer": r"answers?|reply|response|(?:actual )?output",
-        "context": r"(?:retriev(?:ed|al) )?contexts?|passages?|documents",
-        "question": r"questions?|query|(?:user )?input",
-        "chat_history": r"(?:chat )?history",
+        "answer": ["answer", "answers|reply|response|(?:actual )?output"],
+        "context": ["retriev(?:ed|al) contexts?", "contexts?|passages?|documents"],
+        "question": ["question", "questions|query|(?:user )?input"],
+        "chat_history": ["(?:chat )?history"],
     },
     required=("answer", "context"),
 )
@@ -36,6 +37,7 @@ def _as_input(row: Any) -> dict[str, Any]:
         fields["context"] = as_texts(context)
     if isinstance(fields["answer"], dict):  # structured output
         fields["answer"] = json.dumps(fields["answer"], ensure_ascii=False)
+    fields["chat_history"] = as_history(fields.get("chat_history"))
     parse_written_answer(fields)
     return fields
 

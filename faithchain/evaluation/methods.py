@@ -5,7 +5,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, get_args
 
-from langchain_core.messages import HumanMessage
+from langchain_core.messages import BaseMessage, HumanMessage
+from langchain_core.prompts import ChatPromptTemplate
 from langchain_core.runnables import RunnableConfig
 
 from faithchain.adapters.chain import AbstainingQAChain
@@ -36,7 +37,7 @@ ORDINARY_PROMPT = (
     "Context: {context}\n\nQuestion: {question}"
 )
 
-# A baseline gets the credit for declining wherever in its reply it does so.
+# On the named datasets, as in the paper, every row's reply is matched and not graded.
 _SAYS_IT_CANNOT = re.compile(
     r"\bi (?:do not|don['’]t) (?:know|have)\b|\bunanswerable\b|^\W*unknown\W*$"
     r"|\bi(?: am|['’]m) (?:unable|not able|not sure)|\bi can(?:not|['’]t) (?:answer|find|determine)"
@@ -45,6 +46,18 @@ _SAYS_IT_CANNOT = re.compile(
     r"|\b(?:no|not enough) information\b|\bnot (?:mentioned|specified|provided|stated) in the\b",
     re.IGNORECASE,
 )
+
+
+def as_template(prompt: str) -> ChatPromptTemplate:
+    """A prompt file's text after the conversation. Braces around anything else stay text."""
+    if "{context}" not in prompt or not ("{question}" in prompt or "{input}" in prompt):
+        raise UsageError("The prompt needs a {context} and a {question} in it.")
+    escaped = prompt.replace("{input}", "{question}").replace("{", "{{").replace("}", "}}")
+    text = re.sub(r"\{(\{(?:context|question)\})\}", r"\1", escaped)
+    return ChatPromptTemplate([("placeholder", "{chat_history}"), ("human", text)])
+
+
+_USUAL = as_template(ORDINARY_PROMPT)
 
 
 def says_it_cannot(reply: str) -> bool:
@@ -90,7 +103,6 @@ class Methods:
         chain: AbstainingQAChain,
         task: Task,
         k: int,
-        ordinary_prompt: str,
         embeddings: str | None,
     ) -> None:
         self._chain = chain
@@ -98,7 +110,6 @@ class Methods:
         self._task = task
         self._k = k
         self._embeddings = embeddings
-        self._ordinary_prompt = ordinary_prompt
         self._selectors: dict[str, Callable[[dict[str, Any]], list[dict[str, Any]]]] = {}
         self._selected: dict[tuple[str, str], list[dict[str, Any]]] = {}
 
@@ -121,6 +132,7 @@ class Methods:
         return [
             item.as_input(),
             wording,
+            repr(pipeline.app_prompt),
             judge.model.identity(),
             judge.calibration,
             judge.threshold,
@@ -131,7 +143,8 @@ class Methods:
         if self._task.kind == "relation" and (scores := answer.choices):
             # Every sentence has a label, if only "no relation".
             return Outcome(text=max(item.choices, key=scores.__getitem__))
-        return Outcome(text=answer.text, abstained=answer.abstained, p_idk=answer.p_idk)
+        abstained = answer.abstained or (not item.choices and says_it_cannot(answer.text))
+        return Outcome(text=answer.text, abstained=abstained, p_idk=answer.p_idk)
 
     def _ask_model(self, prompt: Prompt, options: list[str], config: RunnableConfig) -> Outcome:
         if not options:
@@ -152,18 +165,21 @@ class Methods:
             item.choices if self._task.kind == "relation" else with_refusal(item.choices, REFUSAL)
         )
 
-    def _with_menu(self, text: str, item: Example) -> Prompt:
+    def _with_menu(self, text: str, item: Example) -> list[BaseMessage]:
         if options := self._options(item):
             text += "\n" + Item("", "", options).menu(lettered=self._model.lettered)
         return [HumanMessage(text if text.rstrip().endswith(":") else f"{text}\nAnswer:")]
 
     def _ordinary(self, item: Example) -> Prompt:
-        question = item.question
-        values = {"context": "\n\n".join(item.context), "question": question, "input": question}
-        filled = re.sub(
-            r"\{(context|question|input)\}", lambda m: values[m[1]], self._ordinary_prompt
-        )
-        return self._with_menu(filled, item)
+        """The app's prompt, which the chain has too, or else a usual one."""
+        own = self._chain.pipeline.app_prompt
+        values = {"context": "\n\n".join(item.context), "chat_history": item.history}
+        prompt = (own or _USUAL).format_prompt(question=item.question, **values)
+        *history, last = prompt.to_messages()
+        return [
+            *history,
+            *([last] if own and not item.choices else self._with_menu(last.text, item)),
+        ]
 
     def _closed_book(self, item: Example) -> Prompt:
         return self._with_menu(

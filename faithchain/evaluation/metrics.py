@@ -40,7 +40,14 @@ def follows(record: Record) -> bool:
 def is_right(record: Record) -> bool:
     if record.abstained:
         return not record.item.answers
-    return is_correct(record.item, record.text)
+    return record.grade.gives_answer if record.grade else is_correct(record.item, record.text)
+
+
+def is_wrong(record: Record) -> bool:
+    """Whether it is an answer, and not the right one. With no labels, whether it is unsupported."""
+    if not record.item.is_labelled:
+        return record.has_unsupported
+    return not record.abstained and not is_right(record)
 
 
 def _exact_match(record: Record) -> tuple[float, float]:
@@ -81,6 +88,21 @@ METRICS: dict[Kind, dict[str, Metric]] = {
         "wrong": _share(lambda record: not is_right(record), among=lambda each: not each.abstained),
         "needless": _share(lambda record: record.abstained, among=lambda each: each.item.answers),
     },
+}
+
+
+def _if_labelled(metric: Metric) -> Metric:
+    return lambda record: metric(record) if record.item.is_labelled else (0, 0)
+
+
+METRICS["own"] = {
+    **{name: _if_labelled(metric) for name, metric in METRICS["abstention"].items()},
+    "mistakes": _if_labelled(_share(is_wrong)),
+    "declined": _share(lambda record: record.abstained),
+    "unsupported": _share(
+        lambda record: record.has_unsupported,
+        among=lambda each: not each.abstained and each.grade and each.grade.claims is not None,
+    ),
 }
 
 

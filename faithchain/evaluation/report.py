@@ -1,7 +1,7 @@
 """A log's figures, computed without a model."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from statistics import fmean
 from typing import Literal
@@ -10,6 +10,7 @@ from pydantic import BaseModel
 
 from faithchain.evaluation.log import CLOSED_BOOK, Log, Record, Settings
 from faithchain.evaluation.metrics import METRICS, Estimate, difference, estimate, knows
+from faithchain.evaluation.summary import LEAST_FOR_A_VERDICT, in_plain_words
 from faithchain.evaluation.task import Kind
 
 Subset = Literal["memorised", "all"]
@@ -27,9 +28,16 @@ LEGEND: dict[Kind, str] = {
         "answered or declined. wrong: of the answers given. needless: answerable items declined. "
         "Calls and tokens are for one item."
     ),
+    "own": "Shares are in percent, with 95% intervals. Calls and tokens are for one question.",
+}
+_PLAIN_NAMES = {
+    "All": "right replies",
+    "mistakes": "wrong answers",
+    "needless": "answerable, but declined",
+    "declined": "declined",
+    "unsupported": "answers with an unsupported sentence",
 }
 _MAIN_METRIC = {"conflict": "p_s", "relation": "p_s", "control": "p_o", "abstention": "All"}
-_LEAST_FOR_A_VERDICT = 10  # a bootstrap over fewer items is far too sure of itself
 
 
 class Row(BaseModel):
@@ -54,30 +62,45 @@ class Row(BaseModel):
     seconds: float
 
     def cells(self) -> dict[str, str]:
+        shares = {name: str(value or "-") for name, value in self.metrics.items()}
+        if _PLAIN_NAMES.keys() <= shares.keys():
+            shares = {plain: shares[name] for name, plain in _PLAIN_NAMES.items()}
         return {
             "n": str(self.n),
             "failed": str(self.failed),
-            **{name: str(value or "-") for name, value in self.metrics.items()},
+            **shares,
             "calls": f"{self.calls:.1f}",
             "tokens": f"{self.input_tokens + self.output_tokens:.0f}",
         }
 
 
 class Report(BaseModel):
-    """A run's results. `errors` counts the failed items by their message."""
+    """A run's results.
+
+    Attributes:
+        errors: How many items failed with each message.
+        summary: For your own questions, the outcome in a few plain sentences.
+    """
 
     settings: Settings
     log: Path
     rows: list[Row]
     errors: dict[str, int]
+    summary: list[str] = []
+
+
+def read_report(path: Path) -> Report:
+    return summarise(Log.read(path, Record.slim), path)
 
 
 def summarise(log: Log, path: Path) -> Report:
     metrics = METRICS[log.settings.kind]
     rows = []
+    done_by_model: dict[str, dict[str, list[Record]]] = defaultdict(dict)
     bases: dict[tuple[str, Subset], list[Record]] = {}
     for model, subset, method, records in groups(log):
         done = [record for record in records if record.error is None]
+        done_by_model[model][method] = done
         base = bases.setdefault((model, subset), done)
         rows.append(
             Row(
@@ -99,15 +122,27 @@ def summarise(log: Log, path: Path) -> Report:
             )
         )
     errors = Counter(record.error for record in log.records if record.error)
-    return Report(settings=log.settings, log=path, rows=rows, errors=dict(errors.most_common(10)))
+    return Report(
+        settings=log.settings,
+        log=path,
+        rows=rows,
+        errors=dict(errors.most_common(10)),
+        summary=[*in_plain_words(log.settings, done_by_model)]
+        if log.settings.kind == "own"
+        else [],
+    )
 
 
-def conclusion(kind: Kind, row: Row, base: Row) -> str:
-    """Say whether a method beats the first one, on the task's main metric."""
+def conclusions(kind: Kind, rows: Sequence[Row]) -> list[str]:
+    """Say whether each method beats the first one, on a named dataset's main metric."""
+    return [] if kind == "own" else [_conclusion(kind, row, rows[0]) for row in rows[1:]]
+
+
+def _conclusion(kind: Kind, row: Row, base: Row) -> str:
     name = _MAIN_METRIC[kind]
     if (gain := row.gains.get(name)) is None:
         return f"{row.method} and {base.method} finished no item in common."
-    if gain.low <= 0 <= gain.high or gain.n < _LEAST_FOR_A_VERDICT:
+    if gain.low <= 0 <= gain.high or gain.n < LEAST_FOR_A_VERDICT:
         verb = "is not shown to differ from"
     else:
         verb = "beats" if gain.value > 0 else "trails"

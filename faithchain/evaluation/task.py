@@ -11,7 +11,8 @@ from faithchain.demonstrations.examples import Example
 T = TypeVar("T")
 
 # conflict: the context contradicts memory. control: the same items, unchanged.
-Kind = Literal["conflict", "control", "relation", "abstention"]
+# own: a user's questions, whose replies a model grades.
+Kind = Literal["conflict", "control", "relation", "abstention", "own"]
 Split = Literal["dev", "test"]
 
 NO_RELATION = "no relation"
@@ -19,12 +20,17 @@ NO_RELATION = "no relation"
 
 @dataclass(frozen=True)
 class Task:
-    """Items to score, in a seeded order, and pools of demonstrations that share none of them."""
+    """Items to score, in a seeded order, and pools of demonstrations that share none of them.
+
+    Attributes:
+        retrieve: Gives an item its context when its turn comes, so that not all are held at once.
+    """
 
     kind: Kind
     items: Sequence[Example]
     pools: Mapping[str, Callable[[], Sequence[Example]]] = field(default_factory=dict)
     instruction: str | None = None
+    retrieve: Callable[[Example], Example] = lambda item: item
 
 
 def split_of(title: str) -> Split:

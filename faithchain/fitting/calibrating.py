@@ -68,12 +68,15 @@ def calibrate(
         source, items = "model-written questions", write_examples(pipeline, documents)
     else:
         source, items = "the bundled set", bundled("calibration.jsonl")
+    if not all(item.is_labelled for item in items):
+        raise UsageError("Calibrating takes an 'answer' column, empty where there is no answer.")
     # An empty context is declined without a score.
     items = [item for item in items if "".join(item.context).strip()]
     _check_both_classes(items)
     if max_error is not None:
         return _fit_with_bound(pipeline, items, source, max_error)
-    return fit(pipeline, observe_all(pipeline, items), source)
+    seen = observe_all(pipeline, items)
+    return _unless_no_better(fit(pipeline, seen, source), pipeline.judge.calibration, seen)
 
 
 def with_calibration(
@@ -131,6 +134,31 @@ def fit(pipeline: Pipeline, seen: Sequence[Observation], source: str) -> Calibra
         models=(current.models if current else {}) | fit_models(seen),
         trade=_trade(seen, cross_validate(seen), 0.5),
     )
+
+
+def _unless_no_better(
+    fitted: Calibration, current: Calibration | None, seen: Sequence[Observation]
+) -> Calibration:
+    """A calibration in use gives way only to one that a sign test shows to decide better."""
+    pairs = zip(seen, cross_validate(seen), strict=True)
+    # Where the two decide differently, the one that lets a right answer through, or stops a wrong
+    # one, has won.
+    wins = [
+        (score > 0.5) == each.wrong
+        for each, score in pairs
+        if each.wrong is not None and (score > 0.5) != each.declined
+    ]
+    won, lost = wins.count(True), wins.count(False)
+    chance = sum(math.comb(len(wins), count) for count in range(won, len(wins) + 1)) / 2 ** len(
+        wins
+    )
+    tally = f"on held-out examples, the new fit decided {won} better and {lost} worse"
+    if chance <= 1 - CONFIDENCE if current else won >= lost:
+        return fitted.model_copy(update={"outcome": f"Took the new calibration: {tally}."})
+    kept = current or fitted.model_copy(update={"models": {}})
+    what = "the calibration that was in use" if current else "the judge's own probabilities"
+    outcome = f"Kept {what}: {tally}, which does not show it to be better."
+    return kept.model_copy(update={"trade": fitted.trade, "is_new": False, "outcome": outcome})
 
 
 def fit_models(seen: Sequence[Observation]) -> dict[QuestionKind, Logistic]:

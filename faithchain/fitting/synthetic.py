@@ -32,11 +32,11 @@ _QUESTIONS = 60
 _NEIGHBOURS = 3
 _LEAST_TERMS = 8
 _QUESTION_CHARACTERS = 300
-_WRITE_A_QUESTION = "{}\n\nWrite one specific question that the text above answers."
+_WRITE_A_QUESTION = "Write one specific question that the text above answers."
 
 
 def write_examples(pipeline: Pipeline, documents: Documents) -> list[Example]:
-    vocabulary = {text: terms(text) for text in _passages(documents)}
+    vocabulary = {text: terms(text) for text in passages_of(documents)}
     rich = [text for text, words in vocabulary.items() if len(words) >= _LEAST_TERMS]
     if len(rich) < 10:
         raise UsageError(
@@ -67,12 +67,16 @@ def write_examples(pipeline: Pipeline, documents: Documents) -> list[Example]:
 
 
 def _question_about(pipeline: Pipeline, text: str) -> tuple[str, str]:
-    request = HumanMessage(_WRITE_A_QUESTION.format(as_text(text)))
-    question, mark, _ = _up_to_a_question(pipeline.writer, request).strip().partition("?")
-    if not (question := question.rpartition("\n")[2].strip() + mark):
+    if not (question := write_question(pipeline.writer, text)):
         return "", ""
     decision = steps.run(pipeline.decide(Question(question, [Passage(text, 0, {})]), {}))
     return question, answer_anyway(pipeline, decision) or ""
+
+
+def write_question(writer: Writer, text: str, request: str = _WRITE_A_QUESTION) -> str:
+    reply = _up_to_a_question(writer, HumanMessage(as_text(f"{text}\n\n{request}")))
+    question, mark, _ = reply.strip().partition("?")
+    return question.rpartition("\n")[2].strip() + mark
 
 
 def _up_to_a_question(writer: Writer, request: HumanMessage) -> str:
@@ -100,7 +104,7 @@ def answer_anyway(pipeline: Pipeline, decision: Decision) -> str | None:
     return None if answer.abstained else answer.text
 
 
-def _passages(documents: Documents) -> list[str]:
+def passages_of(documents: Documents) -> list[str]:
     """A lone string is a path. In a list, a string is a document's text."""
     given = [Path(documents)] if isinstance(documents, str | os.PathLike) else documents
     paths = [Path(each) for each in given if isinstance(each, os.PathLike)]

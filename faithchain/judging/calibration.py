@@ -89,7 +89,12 @@ class Target(_Frozen):
 
 
 class Calibration(_Frozen):
-    """A fitted mapping to `p_idk`, and the threshold to use with it. It is stored as JSON."""
+    """A fitted mapping to `p_idk`, and the threshold to use with it. It is stored as JSON.
+
+    Attributes:
+        is_new: Whether the fit was taken. If not, the judge decides as it did before.
+        outcome: Why, in a sentence.
+    """
 
     version: Literal[1, 2] = 2
     fitted_for: Target
@@ -98,6 +103,8 @@ class Calibration(_Frozen):
     threshold: float = Field(default=0.5, ge=0, le=1)
     bound: ErrorBound | None = None
     trade: list[Trade] = []
+    is_new: bool = True
+    outcome: str = ""
 
     def save(self, path: str | os.PathLike[str]) -> None:
         write_atomically(Path(path), self.model_dump_json(indent=2) + "\n")

@@ -1,12 +1,14 @@
 """Rows from a user's JSONL, JSON or CSV file, or from dicts. Every value stays text."""
 
+import ast
 import csv
 import io
 import json
+import logging
 import math
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeAlias, TypeVar
@@ -15,11 +17,14 @@ from faithchain.core.errors import UsageError
 from faithchain.core.files import read_text
 from faithchain.text.words import normalize
 
+logger = logging.getLogger("faithchain")
+
 T = TypeVar("T")
 _Row: TypeAlias = tuple[str, Mapping[str, Any]]  # with its place, for error messages
 
-# With single quotes it is Python's spelling, as pandas exports it, and must not pass for one text.
 _LIST = re.compile(r"""\s*\[\s*(["'].*)?\]\s*""", re.DOTALL)
+_STRING = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\"""", re.DOTALL)
+_SIDE = re.compile("^(?:in|out)puts? ")
 _DELIMITERS = ",;\t|"
 _END = "\ue000"
 _MOST_TITLE_LINES = 20
@@ -30,29 +35,64 @@ class Columns:
     """What a kind of file holds.
 
     Attributes:
-        names: A pattern for what each column goes by, once case and punctuation are dropped.
+        names: Patterns for what each column goes by, once case and punctuation are dropped. Where
+            a file has several, the earliest pattern wins.
         required: The columns by which a header is told from a title above it.
     """
 
-    names: Mapping[str, str]
+    names: Mapping[str, Sequence[str]]
     required: tuple[str, ...]
 
     def of(self, name: str) -> str | None:
-        words = normalize(name)
-        return next((each for each in self.names if re.fullmatch(self.names[each], words)), None)
+        return self._match(name)[0]
+
+    def chosen(self, names: Iterable[str]) -> dict[str, str]:
+        """For each column, the one of these names that holds it."""
+        best: dict[str, tuple[int, str]] = {}
+        matches = [(*self._match(each), each) for each in names]
+        for column, rank, name in sorted(matches, key=lambda match: match[1]):
+            if column is None:
+                continue
+            if column in best and best[column][0] == rank:
+                raise UsageError(
+                    f"more than one column holds the {column}: {best[column][1]!r} and {name!r}. "
+                    "Keep one."
+                )
+            best.setdefault(column, (rank, name))
+        return {column: name for column, (_, name) in best.items()}
 
     def fields(self, row: Any) -> dict[str, Any]:
         """A row's values under their columns' plain names."""
         if not isinstance(row, Mapping):
             wanted = " and ".join(self.required)
             raise UsageError(f"expected an object with {wanted}. Got {row!r:.60}.")
-        fields: dict[str, Any] = {}
-        for name, value in row.items():
-            # The plain name wins over an alias.
-            if (column := self.of(str(name))) and (column not in fields or name == column):
-                # NaN is an empty cell that went through pandas.
-                fields[column] = None if isinstance(value, float) and math.isnan(value) else value
-        return fields
+        row = _flat(row)
+        # NaN is an empty cell that went through pandas.
+        return {
+            column: None if isinstance(value := row[name], float) and math.isnan(value) else value
+            for column, name in self.chosen(row).items()
+        }
+
+    def _match(self, name: str) -> tuple[str | None, int]:
+        words = normalize(name)
+        # LangSmith puts "input_" or "outputs." before each name.
+        for spelling in (words, _SIDE.sub("", words)):
+            for column, patterns in self.names.items():
+                for rank, pattern in enumerate(patterns):
+                    if re.fullmatch(pattern, spelling):
+                        return column, rank
+        return None, 0
+
+
+def _flat(row: Mapping[Any, Any]) -> dict[str, Any]:
+    """LangSmith nests a row's values under "inputs" and "outputs"."""
+    flat: dict[str, Any] = {}
+    for name, value in row.items():
+        if name in {"inputs", "outputs"} and isinstance(value, Mapping):
+            flat |= {f"{name}.{key}": each for key, each in value.items()}
+        else:
+            flat[str(name)] = value
+    return flat
 
 
 def read_rows(
@@ -71,6 +111,11 @@ def read_rows(
             converted.append(convert(row))
         except UsageError as error:
             problems.append(f"{place}: {error}")
+    if isinstance(source, str | os.PathLike) and not problems:
+        shapes = {tuple(_flat(row)) for _, row in rows if isinstance(row, Mapping)}
+        unused = {name for each in shapes for name in {*each} - {*columns.chosen(each).values()}}
+        if unused := unused - {""}:
+            logger.warning("%s: these columns are not used: %s", source, ", ".join(sorted(unused)))
     if problems:
         more = [f"... and {len(problems) - 10:,} more."] * (len(problems) > 10)
         raise UsageError("\n".join([*problems[:10], *more]))
@@ -80,12 +125,7 @@ def read_rows(
 def as_texts(value: Any, separators: str = "") -> list[str]:
     """Read a list from a list, from JSON in a cell, or from text with one of `separators`."""
     if isinstance(value, str) and _LIST.fullmatch(value):
-        try:
-            value = json.loads(value, parse_float=str, parse_int=str)
-        except (ValueError, RecursionError) as error:
-            raise UsageError(
-                f'{value!r:.60} is not a JSON list: {error}. Write it as ["one", "two"].'
-            ) from error
+        value = _as_list(value)
     if isinstance(value, str):
         separator = next((each for each in separators if each in value), None)
         value = value.split(separator) if separator else [value]
@@ -94,6 +134,18 @@ def as_texts(value: Any, separators: str = "") -> list[str]:
         raise UsageError(f"expected text or a list of texts. Got {value!r:.60}.")
     words = [("yes" if item else "no") if isinstance(item, bool) else item for item in items]
     return [text for word in words if word is not None and (text := str(word).strip())]
+
+
+def _as_list(cell: str) -> Any:
+    """JSON, or a list of texts as pandas writes it: in either quotes, with or without commas."""
+    try:
+        if not _STRING.sub("", cell).strip("[], \r\n") and "'" in cell:
+            return [ast.literal_eval(each) for each in _STRING.findall(cell)]
+        return json.loads(cell, parse_float=str, parse_int=str)
+    except (ValueError, RecursionError, SyntaxError) as error:
+        raise UsageError(
+            f'{cell!r:.60} is not a JSON list: {error}. Write it as ["one", "two"].'
+        ) from error
 
 
 def _file_rows(path: Path, columns: Columns) -> Iterator[_Row]:
@@ -133,8 +185,10 @@ def _table_rows(path: Path, text: str, columns: Columns) -> Iterator[_Row]:
     reader = csv.reader([*lines[skipped:], "\n", _END], delimiter=delimiter, skipinitialspace=True)
     header = next(reader)
     known = [column for name in header if (column := columns.of(name))]
-    if twice := {column for column in known if known.count(column) > 1}:
-        raise UsageError(f"{path}: more than one column holds the {twice.pop()}. Keep one.")
+    try:
+        columns.chosen(header)
+    except UsageError as error:
+        raise UsageError(f"{path}: {error}") from error
     needed = max(
         index for index, name in enumerate(header) if columns.of(name) == columns.required[0]
     )
@@ -157,12 +211,18 @@ def _table_rows(path: Path, text: str, columns: Columns) -> Iterator[_Row]:
 
 def _find_header(path: Path, lines: list[str], columns: Columns) -> tuple[int, str]:
     """Return how many lines stand above the header, and the delimiter."""
+    found = []
     for number, line in enumerate(lines[:_MOST_TITLE_LINES]):
         for delimiter in _DELIMITERS:
             names = next(
                 csv.reader([line[:10_000]], delimiter=delimiter, skipinitialspace=True), []
             )
-            if {*columns.required} <= set(map(columns.of, names)):
-                return number, delimiter
+            if {*columns.required} <= (known := {*map(columns.of, names)} - {None}):
+                found.append((len(known), number, delimiter))
+    if found:  # a title may be one column's name, as in "Questions"
+        count, number, delimiter = max(found, key=lambda each: each[0])
+        if count > 1 or delimiter in lines[number]:
+            return number, delimiter
+        return number, "\x1f"  # a single column, whose cells may hold any delimiter
     wanted = " and ".join(map(repr, columns.required))
     raise UsageError(f"{path}: found no header row with the columns {wanted}.")

@@ -35,7 +35,7 @@ def write(folder, texts):
 
 
 def found(folder, query="What?", embeddings=None):
-    (chunks,), _ = search.retrieve([[query]], [folder], embeddings)
+    chunks = search.FileSearch([folder], embeddings)([query])
     return [chunk.page_content for chunk in chunks]
 
 

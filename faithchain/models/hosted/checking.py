@@ -130,6 +130,8 @@ def _read_verdicts(call: Call, shown: Sequence[Passage], count: int) -> list[Sup
 def _support(entry: Any, shown: Sequence[Passage], sureness: float) -> Support:
     wording = normalize(entry["verdict"])
     verdict = _MEANINGS[wording]
+    if sureness < 0.5:  # a guess, which neither vouches for a sentence nor drops it
+        return Support("unsaid")
     if verdict != "supported":
         return Support(verdict, is_sure=sureness >= SURE)
     numbers = sorted({*map(int, entry["sources"])})
