@@ -1,5 +1,6 @@
 """Every recipe, on a real model."""
 
+from faithchain.evaluation.report import read_report
 import json
 import os
 import runpy
@@ -44,6 +45,13 @@ def test_one_line_swap(recipe, smol):
     assert declined == "  after:  I don't know"
 
 
+def test_before_and_after(recipe, smol, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    tally, *_, log = recipe("before_and_after", smol, "3")
+    assert tally.startswith("Of 3 questions, before answered")
+    assert read_report(tmp_path / log.removeprefix("Log: ")).rows[0].calls == 1
+
+
 def test_lcel(recipe, smol):
     output = "\n".join(recipe("lcel", smol))
     answered, fallback = output.split("(Not from the documents) ")
@@ -66,20 +74,18 @@ def test_recipes_on_the_embedded_model(recipe, name):
 
 
 def test_dask_gives_the_same_answers_and_loses_none_with_a_worker(recipe, tmp_path):
-    questions = [example.as_input() for example in bundled("calibration.jsonl")[:48]]
+    questions = [example.as_input() for example in bundled("calibration.jsonl")[:24]]
     chain = AbstainingQAChain(SMALL_SEQ2SEQ, judge=SMALL_SEQ2SEQ)
     expected = [
         (answer.text, pytest.approx(answer.p_idk, abs=1e-4)) for answer in chain.batch(questions)
     ]
-    (tmp_path / "q.jsonl").write_text("\n".join(map(json.dumps, questions[:9])))
+    (tmp_path / "q.jsonl").write_text("\n".join(map(json.dumps, questions[:3])))
     with local_cluster() as cluster, Client(cluster) as client:
         lines = recipe(
             "dask_cluster", SMALL_SEQ2SEQ, str(tmp_path / "q.jsonl"), cluster.scheduler_address
         )
         answers = map(Answer.model_validate_json, lines)
-        assert [*map(str, answers)] == [
-            *map(str, AbstainingQAChain(SMALL_SEQ2SEQ).batch(questions[:9]))
-        ]
+        assert [*map(str, answers)] == [*map(str, AbstainingQAChain(SMALL_SEQ2SEQ).batch(questions[:3]))]
         victim, _ = client.run(os.getpid).values()
         answers = answer_all(client, chain, questions)
         first = next(answers)

@@ -1,3 +1,5 @@
+from langchain_openai import ChatOpenAI
+from tests.provider import Provider
 import json
 import subprocess
 import sys
@@ -7,9 +9,20 @@ import pytest
 
 from faithchain import FaithchainError, evaluate, search_instruction
 from faithchain.evaluation.log import Log
-from faithchain.evaluation.own_data import read_own
+from faithchain.evaluation.own_data import load_own
 from tests.cases import CONFLICT, SILENT
 from tests.conftest import ROOT
+
+
+@pytest.fixture(autouse=True)
+def instant_grader(monkeypatch):
+    """These tests are about runs. The embedded grader has its own, in test_apps.py."""
+    grader = Provider()
+    llm = ChatOpenAI(model="grader", base_url=grader.url, api_key="none")
+    monkeypatch.setattr("faithchain.evaluation.run.LOCAL_JUDGE", llm)
+    yield
+    grader.shutdown()
+    grader.server_close()
 
 
 @pytest.fixture
@@ -28,7 +41,9 @@ def questions(tmp_path, monkeypatch):
 def test_own_data_against_the_ordinary_prompt(cli, questions, hosted, tmp_path):
     code, out, err = cli("eval", questions, "-m", hosted, "--html", "report.html")
     assert code == 0
-    assert "faithchain beats ordinary: All +50.0 points" in out
+    assert "ordinary answered 10 wrongly and declined 0, and faithchain answered 0 wrongly" in out
+    assert "large enough to tell" in out
+    assert "p_s" not in out
     page = (tmp_path / "report.html").read_text()
     assert page.count("<svg") == 2
     assert "&lt;script&gt;alert(3)" in page
@@ -48,7 +63,7 @@ def test_only_what_changed_is_run_again(questions, openai, provider):
 
     assert calls(openai(), limit=10) + calls(openai()) == 50
     assert calls(openai()) == 0
-    assert calls(openai(), prompt="{context} {json} {question}") == 20
+    assert calls(openai(), prompt="{context} {json} {question}") == 50  # the prompt goes to both rows
     assert calls(openai(temperature=0.9)) == 50
 
 
@@ -151,7 +166,7 @@ def test_retrieved_context_and_absent_sources(cli, hosted, provider, tmp_path):
 def test_a_source_matches_however_its_accents_are_stored(tmp_path):
     (tmp_path / "cafe\u0301.md").write_text("It opens at 9.")
     (tmp_path / "q.csv").write_text("question,answer,source\nWhen?,9,caf\u00e9.md", "utf-8")
-    assert read_own(tmp_path / "q.csv", [tmp_path], None)[0].answers == ["9"]
+    assert load_own(tmp_path / "q.csv", [tmp_path], None).items[0].answers == ["9"]
 
 
 @pytest.mark.parametrize(
@@ -174,3 +189,38 @@ def test_instruction_search_ranks_proposals_on_unseen_examples(questions, openai
     # With this proposal in its prompt, the provider finds every question answerable.
     assert "Bosco" in found[-1].instruction
     assert found[-1].accuracy.value < 100
+
+
+def test_a_prompt_and_a_history_reach_both_rows(cli, hosted, provider, tmp_path):
+    (tmp_path / "prompt.txt").write_text("Speak as a pirate. {context} {question}")
+    (tmp_path / "q.csv").write_text(
+        'question,context,answer,chat_history\nWho sang?,Bosco sang.,Bosco,"User: Ahoy\nAI: Avast"'
+    )
+    assert cli("eval", "q.csv", "-m", hosted, "--prompt", "prompt.txt")[0] == 0
+    ordinary, ours, _ = provider.prompts()
+    assert all("pirate" in each and "Avast" in each for each in (ordinary, ours))
+
+
+@pytest.mark.parametrize(
+    "source", ["handbook", "products.md#limpet", "Handbook.md; gone.md", "sample/products.md"]
+)
+def test_a_source_is_matched_as_people_write_it(tmp_path, source):
+    (tmp_path / "q.csv").write_text(f"question,answer,source\nWhen?,9,{source}")
+    assert load_own(tmp_path / "q.csv", [ROOT / "sample"], None).items[0].answers == ["9"]
+
+
+def test_a_gold_answer_is_not_dropped_in_silence(tmp_path, caplog):
+    (tmp_path / "q.csv").write_text("question,answer,source\nWhen?,9,handbook\nWhy?,So,gone.md")
+    assert load_own(tmp_path / "q.csv", [ROOT / "sample"], None).items[1].answers == []
+    assert "Why? (gone.md)" in caplog.text
+
+
+def test_a_folder_gets_questions_that_the_user_can_edit(cli, hosted, provider, tmp_path):
+    provider.answer = "=Where is the head office?"
+    code, out, _ = cli("eval", ROOT / "sample", "-m", hosted)
+    assert code == 0
+    assert "with an unsupported sentence" in out
+    (path,) = tmp_path.glob("faithchain-runs/*questions.csv")
+    assert "\nWhere is the head office?," in path.read_text()
+    path.write_text("question\nWho?\nWhy?\nWhen?")
+    assert "Of 3 questions" in cli("eval", ROOT / "sample", "-m", hosted)[1]

@@ -53,6 +53,23 @@ def test_the_embedded_judge_can_be_calibrated_with_any_writer_and_prompt(openai)
     assert AbstainingQAChain(calibration=calibration).invoke(SILENT).abstained
 
 
+def test_the_shipped_calibration_stays_unless_a_new_one_is_shown_to_be_better(openai):
+    chain = AbstainingQAChain(openai(), judge="local")
+    before = chain.invoke(SILENT).p_idk
+    calibration = chain.calibrate(labelled(10))
+    assert not calibration.is_new
+    assert calibration.outcome.startswith("Kept the calibration that was in use")
+    assert chain.invoke(SILENT).p_idk == before
+
+
+def test_a_calibration_that_decides_better_is_taken(openai, provider):
+    provider.doubt = 1.5  # so the judge declines every question, though it ranks them well
+    chain = AbstainingQAChain(openai())
+    assert chain.invoke(CONFLICT).abstained
+    assert "10 better and 0 worse" in chain.calibrate(labelled(20)).outcome
+    assert not chain.invoke(CONFLICT).abstained
+
+
 def test_max_error(openai):
     chain = AbstainingQAChain(openai())
     calibration = chain.calibrate(labelled(120), max_error=0.2)

@@ -7,7 +7,7 @@ from langchain_core.embeddings import DeterministicFakeEmbedding
 
 from faithchain import AbstainingQAChain, Calibration, CounterfactualExampleSelector
 from faithchain.evaluation.log import Log
-from faithchain.evaluation.report import summarise
+from faithchain.evaluation.report import read_report, summarise
 
 HERE = Path(__file__).parent
 
@@ -39,6 +39,11 @@ def test_run_log_v1():
         ("ordinary", 50),
         ("faithchain", 100),
     ]
+
+
+def test_run_log_v2():
+    before, after = read_report(HERE / "run-v2.jsonl").rows
+    assert [row.metrics["unsupported"].value for row in (before, after)] == [50, 0]
 
 
 def test_example_store_v1(tmp_path):
