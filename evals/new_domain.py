@@ -35,9 +35,7 @@ def main(folder: Path, model: str = DEFAULT_MODEL) -> None:
         runs.append(Log.read(report.log).records)
     shipped, own = runs
     for metric in ("decisions", "All"):
-        print(
-            f"Gain in {metric}, paired: {difference(METRICS['own'][metric], own, shipped)}"
-        )
+        print(f"Gain in {metric}, paired: {difference(METRICS['own'][metric], own, shipped)}")
 
 
 if __name__ == "__main__":

@@ -20,7 +20,9 @@ query = RunnableLambda[dict[str, Any], str](
 retriever = query | sample_retriever()
 
 before = create_retrieval_chain(retriever, create_stuff_documents_chain(llm, PROMPT))
-after = create_retrieval_chain(retriever, create_faithful_documents_chain(llm, PROMPT, judge="local"))
+after = create_retrieval_chain(
+    retriever, create_faithful_documents_chain(llm, PROMPT, judge="local")
+)
 
 report = evaluate(
     SAMPLE.parent / "integrations" / "conversations.csv",

@@ -123,7 +123,9 @@ def ollama(model_folder):
         "{{ else if .Content }}<|im_start|>{{ .Role }}\n{{ .Content }}<|im_end|>\n{{ end }}"
         "{{ end }}<|im_start|>assistant\n"
     )
-    (folder / "Modelfile").write_text(f'FROM ./model\nPARAMETER num_thread 1\nTEMPLATE """{template}"""\n')
+    (folder / "Modelfile").write_text(
+        f'FROM ./model\nPARAMETER num_thread 1\nTEMPLATE """{template}"""\n'
+    )
     environment = os.environ | {
         "HOME": str(folder),
         "OLLAMA_NO_CLOUD": "1",

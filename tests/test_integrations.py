@@ -1,6 +1,5 @@
 """Every recipe, on a real model."""
 
-from faithchain.evaluation.report import read_report
 import json
 import os
 import runpy
@@ -12,6 +11,7 @@ from distributed import Client
 
 from faithchain import AbstainingQAChain, Answer
 from faithchain.demonstrations.examples import bundled
+from faithchain.evaluation.report import read_report
 from faithchain.models import DEFAULT_MODEL
 from integrations.dask_cluster import answer_all, local_cluster
 from tests.cases import SMALL_SEQ2SEQ
@@ -85,7 +85,9 @@ def test_dask_gives_the_same_answers_and_loses_none_with_a_worker(recipe, tmp_pa
             "dask_cluster", SMALL_SEQ2SEQ, str(tmp_path / "q.jsonl"), cluster.scheduler_address
         )
         answers = map(Answer.model_validate_json, lines)
-        assert [*map(str, answers)] == [*map(str, AbstainingQAChain(SMALL_SEQ2SEQ).batch(questions[:3]))]
+        assert [*map(str, answers)] == [
+            *map(str, AbstainingQAChain(SMALL_SEQ2SEQ).batch(questions[:3]))
+        ]
         victim, _ = client.run(os.getpid).values()
         answers = answer_all(client, chain, questions)
         first = next(answers)

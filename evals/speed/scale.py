@@ -5,15 +5,14 @@ python -m evals.speed.scale NAME --data-dir DIR
 DIR also holds aws_docs, as for `evals.aws_docs`.
 """
 
-import shutil
-from collections import defaultdict
-from functools import partial
-from evals.speed.overheads import Agreeable
 import os
 import resource
+import shutil
 import subprocess
 import sys
+from collections import defaultdict
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
@@ -21,13 +20,12 @@ from typing import Annotated, Any
 
 import typer
 
+from evals.speed.overheads import Agreeable
 from evals.speed.questions import as_input, with_chunks
 from evals.speed.timing import seconds
 from faithchain import AbstainingQAChain, evaluate, make_counterfactuals
 from faithchain.documents.search import FileSearch
 from faithchain.evaluation.datasets import DATASETS, nq
-from faithchain.evaluation.log import Log
-from faithchain.evaluation.report import summarise
 
 SAMPLE = Path(__file__).parents[2] / "sample"
 SMALL = "google/flan-t5-small"
@@ -49,7 +47,9 @@ def documents(data_dir: Path, scratch: Path) -> Iterator[str]:
     def run(*arguments: Any, cache: str = "") -> float:
         environment = os.environ | {"FAITHCHAIN_CACHE": str(scratch / cache)}
         command = [sys.executable, *arguments]
-        return seconds(partial(subprocess.run, check=True, capture_output=True, env=environment), command)
+        return seconds(
+            partial(subprocess.run, check=True, capture_output=True, env=environment), command
+        )
 
     times = defaultdict(list)
     for cache in "123":
@@ -79,7 +79,10 @@ def evaluating(data_dir: Path, scratch: Path) -> Iterator[str]:
         path = scratch / f"{size}.csv"
         path.write_text("question\n" + "".join(f"What is {number}?\n" for number in range(size)))
         took = seconds(
-            partial(evaluate, apps={"a": app, "b": app}, grader=Agreeable(), log_dir=scratch / "runs"), path
+            partial(
+                evaluate, apps={"a": app, "b": app}, grader=Agreeable(), log_dir=scratch / "runs"
+            ),
+            path,
         )
         yield f"evaluating {size:,} questions: {took:.0f} s, {_peak()} so far"
 

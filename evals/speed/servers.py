@@ -1,25 +1,22 @@
 """Through a server: the swap on Ollama, and batches to one with a fixed latency."""
 
-from collections import defaultdict
-from collections.abc import Callable
-from functools import cache
-from os.path import commonprefix
-from statistics import median
-from langchain_core.documents import Document
 import asyncio
 import json
 import os
 import time
-from collections.abc import Iterator
-from functools import partial
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from functools import cache
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from itertools import takewhile
 from pathlib import Path
-from statistics import mean
+from statistics import median
 from threading import Thread
 from typing import Any
 
 from langchain_classic.chains.combine_documents import create_stuff_documents_chain
 from langchain_core.callbacks import BaseCallbackHandler
+from langchain_core.documents import Document
 from langchain_core.prompts import ChatPromptTemplate
 from langchain_ollama import ChatOllama
 from langchain_openai import ChatOpenAI
@@ -29,13 +26,15 @@ from evals.speed.overheads import SUPPORTED
 from evals.speed.questions import as_input, with_chunks
 from evals.speed.timing import race
 from faithchain import AbstainingQAChain, create_faithful_documents_chain
-from faithchain.evaluation.methods import ORDINARY_PROMPT
 from faithchain.models.local.weights import load_tokenizer
 from faithchain.text.sentences import finished_sentences
 
 _TOKENIZER = "HuggingFaceTB/SmolLM2-360M-Instruct"
 _PROMPT = ChatPromptTemplate(
-    [("system", "Answer the user's question from this context.\n\n{context}"), ("human", "{question}")]
+    [
+        ("system", "Answer the user's question from this context.\n\n{context}"),
+        ("human", "{question}"),
+    ]
 )
 
 
@@ -59,9 +58,14 @@ class _Turn(BaseCallbackHandler):
         if before_the_check:
             return sum(_count(each) for each in self.sent if "Check each sentence" not in each)
         return sum(
-            _count(each) - max((_count(commonprefix([each, e])) for e in self.sent[:n]), default=0)
+            _count(each) - max((_count(_shared_start(each, e)) for e in self.sent[:n]), default=0)
             for n, each in enumerate(self.sent)
         )
+
+
+def _shared_start(first: str, second: str) -> str:
+    pairs = takewhile(lambda pair: pair[0] == pair[1], zip(first, second, strict=False))
+    return "".join(each for each, _ in pairs)
 
 
 def _count(text: str) -> int:
@@ -76,14 +80,21 @@ def _tokenizer() -> Any:
 def ollama(data_dir: Path | None) -> Iterator[str]:
     """`OLLAMA_HOST` names the server, and `OLLAMA_MODEL` its copy of SmolLM2-360M."""
     llm = ChatOllama(
-        model=os.environ.get("OLLAMA_MODEL", "smollm2:360m"), temperature=0, num_ctx=8192, num_predict=256
+        model=os.environ.get("OLLAMA_MODEL", "smollm2:360m"),
+        temperature=0,
+        num_ctx=8192,
+        num_predict=256,
     )
     plain = create_stuff_documents_chain(llm, _PROMPT)
     # With a threshold of 1 every question is answered, and with 0 none is.
-    chains = {
+    chains: dict[str, Any] = {
         "its own judge": create_faithful_documents_chain(llm, _PROMPT, threshold=1),
-        "the local judge": create_faithful_documents_chain(llm, _PROMPT, judge="local", threshold=1),
-        "the local judge's refusal": create_faithful_documents_chain(llm, _PROMPT, judge="local", threshold=0),
+        "the local judge": create_faithful_documents_chain(
+            llm, _PROMPT, judge="local", threshold=1
+        ),
+        "the local judge's refusal": create_faithful_documents_chain(
+            llm, _PROMPT, judge="local", threshold=0
+        ),
     }
     warm_up = {"question": "Who sang?", "context": [Document("Ann sang.")]}
     for size, count in [(4, 6), (16, 3)]:
@@ -123,7 +134,10 @@ class _SlowYes(BaseHTTPRequestHandler):
         time.sleep(0.2)
         token = {"token": "Found", "logprob": -0.1}
         choice = {
-            "message": {"role": "assistant", "content": SUPPORTED if is_check else "Found: It is so."},
+            "message": {
+                "role": "assistant",
+                "content": SUPPORTED if is_check else "Found: It is so.",
+            },
             "logprobs": {"content": [{**token, "top_logprobs": [token]}]},
             "finish_reason": "stop",
         }
@@ -146,7 +160,9 @@ def batch(data_dir: Path | None) -> Iterator[str]:
     with _Server(("127.0.0.1", 0), _SlowYes) as server, asyncio.Runner() as loop:
         Thread(target=server.serve_forever, daemon=True).start()
         url = f"http://127.0.0.1:{server.server_port}"
-        chain = AbstainingQAChain(ChatOpenAI(base_url=url, api_key=SecretStr("none"), disable_streaming=True))
+        chain = AbstainingQAChain(
+            ChatOpenAI(base_url=url, api_key=SecretStr("none"), disable_streaming=True)
+        )
         ways: dict[str, Any] = {
             "batch": chain.batch,
             "abatch": lambda each: loop.run(chain.abatch(each)),

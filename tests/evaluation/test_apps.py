@@ -101,8 +101,18 @@ def test_the_report_says_when_the_grader_is_the_judge(questions, openai):
     [
         {"question": WHERE, "contexts": [OFFICE], "answer": "Oslo", "ground_truth": "Bergen"},
         {"question": WHERE, "contexts": [OFFICE], "answer": "Oslo", "ground_truths": ["Bergen"]},
-        {"user_input": WHERE, "retrieved_contexts": [OFFICE], "response": "Oslo", "reference": "Bergen"},
-        {"input": WHERE, "retrieval_context": [OFFICE], "actual_output": "Oslo", "expected_output": "Bergen"},
+        {
+            "user_input": WHERE,
+            "retrieved_contexts": [OFFICE],
+            "response": "Oslo",
+            "reference": "Bergen",
+        },
+        {
+            "input": WHERE,
+            "retrieval_context": [OFFICE],
+            "actual_output": "Oslo",
+            "expected_output": "Bergen",
+        },
         {"inputs": {"question": WHERE, "context": OFFICE}, "outputs": {"answer": "Bergen"}},
         {"input_question": WHERE, "input_context": OFFICE, "output_answer": "Bergen"},
     ],

@@ -1,17 +1,17 @@
-from langchain_openai import ChatOpenAI
-from tests.provider import Provider
 import json
 import subprocess
 import sys
 import time
 
 import pytest
+from langchain_openai import ChatOpenAI
 
 from faithchain import FaithchainError, evaluate, search_instruction
 from faithchain.evaluation.log import Log
 from faithchain.evaluation.own_data import load_own
 from tests.cases import CONFLICT, SILENT
 from tests.conftest import ROOT
+from tests.provider import Provider
 
 
 @pytest.fixture(autouse=True)
@@ -63,7 +63,9 @@ def test_only_what_changed_is_run_again(questions, openai, provider):
 
     assert calls(openai(), limit=10) + calls(openai()) == 50
     assert calls(openai()) == 0
-    assert calls(openai(), prompt="{context} {json} {question}") == 50  # the prompt goes to both rows
+    assert (
+        calls(openai(), prompt="{context} {json} {question}") == 50
+    )  # the prompt goes to both rows
     assert calls(openai(temperature=0.9)) == 50
 
 

@@ -8,7 +8,7 @@ import torch
 from sentence_transformers import SentenceTransformer
 
 from faithchain.models.local.linear import halve_linear_layers
-from faithchain.models.local.weights import loading
+from faithchain.models.local.weights import WEIGHTS_ONLY, loading
 
 _CPU_BATCH_CHARACTERS = 3000
 _embedding = threading.Lock()
@@ -28,7 +28,7 @@ def embed(name: str, texts: list[str]) -> list[list[float]]:
 def _load(name: str) -> Any:
     with loading(name):
         model = SentenceTransformer(
-            name, trust_remote_code=False, model_kwargs={"use_safetensors": True}
+            name, trust_remote_code=False, model_kwargs={**WEIGHTS_ONLY}
         )
     if model.transformers_model and model.dtype == torch.float32:
         halve_linear_layers(model.transformers_model, name)

@@ -11,6 +11,9 @@ from transformers.utils import logging as transformers_logging
 from faithchain.core.errors import UsageError
 from faithchain.models.local.linear import halve_linear_layers
 
+# Nothing is unpickled, and transformers fetches no compiled kernels from the Hub.
+WEIGHTS_ONLY = {"use_safetensors": True, "use_kernels": False}
+
 
 def load_config(name: str) -> Any:
     """Read a model's configuration, which is enough to tell what kind of model it is."""
@@ -28,7 +31,7 @@ def load_model(auto_class: Any, name: str, *, pack: bool = True) -> Any:
     """Load `name` onto the accelerator if there is one, and otherwise for the CPU."""
     with loading(name):
         model = auto_class.from_pretrained(
-            name, dtype="auto", use_safetensors=True, trust_remote_code=False
+            name, dtype="auto", trust_remote_code=False, **WEIGHTS_ONLY
         ).eval()
     if device := torch.accelerator.current_accelerator(check_available=True):
         return model.to(device)
