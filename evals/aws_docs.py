@@ -19,9 +19,10 @@ from faithchain.documents.search import FileSearch
 
 
 def main(folder: Path, model: str | None = None) -> None:
-    chain, search = AbstainingQAChain(model), FileSearch([folder], None)
+    questions = folder / "questions.csv"
+    chain, search = AbstainingQAChain(model), FileSearch([folder], None, without=questions)
     found, declined, times = [], [], []
-    for example in read_examples(folder / "questions.csv", need_context=False):
+    for example in read_examples(questions, need_context=False):
         start = time.perf_counter()
         (answer,) = answer_from_files(chain, {"question": example.question}, search, stream=False)
         times.append(time.perf_counter() - start)

@@ -1,9 +1,10 @@
 """The default chain on real conversations and on courtesies, beside the ordinary RAG prompt.
 
-python -m evals.conversations DATA_DIR [mtrag | ordinary | courtesies] [--limit N] [--show]
+python -m evals.conversations DATA_DIR [mtrag | ordinary | courtesies] [--limit N]
 
-MTRAG's turns are decided by a head that never saw their domain. `--show` prints each reply with
-the reference answer, for a model to grade. Replies are kept in evals/runs, so a run resumes.
+The shipped judge was fitted on MTRAG, so `evals.judge` measures its decisions, and "mtrag" only
+prints the answerable turns' replies beside the reference, for a model to grade. Replies are kept in
+evals/runs, so a run resumes.
 """
 
 from functools import partial
@@ -13,7 +14,7 @@ from typing import Annotated, Any
 import typer
 from langchain_core.messages import HumanMessage
 
-from evals.judge import answerability, sources, turns
+from evals.judge import sources
 from evals.judge.features import cached
 from evals.judge.fitting import balanced_accuracy, share
 from faithchain import AbstainingQAChain, __version__
@@ -21,7 +22,6 @@ from faithchain.core import steps
 from faithchain.core.question import Question
 from faithchain.evaluation.methods import ORDINARY_PROMPT, says_it_cannot
 from faithchain.evaluation.task import shuffled
-from faithchain.models.local.embedded.judge import embedded_judge
 from faithchain.prompts import chat
 
 
@@ -52,31 +52,32 @@ def ordinary(chain: AbstainingQAChain, question: Question) -> tuple[bool, str]:
     return says_it_cannot(text), text
 
 
-def mtrag(data_dir: Path, method: str, limit: int | None, *, show: bool) -> None:
-    chain, ask = AbstainingQAChain(), ordinary if method == "ordinary" else ours
-    heads = answerability.held_out(turns.labelled(data_dir)) if ask is ours else []
+def replies(data_dir: Path, limit: int | None) -> None:
+    chain = AbstainingQAChain()
+    answerable = [each[:2] for each in shuffled([*sources.mtrag(data_dir)], 0) if each[2]]
+    for number, (row, question) in enumerate(answerable[:limit], 1):
+        _, text = cached(partial(ours, chain, question), __version__, row["task_id"])
+        reference = row["targets"][0]["text"]
+        print(f"{number}. {question.text}\n  true: {reference}\n  gave: {text}", flush=True)
+
+
+def ordinary_decisions(data_dir: Path, limit: int | None) -> None:
+    chain = AbstainingQAChain()
     declined: dict[bool, list[bool]] = {True: [], False: []}
     for row, question, is_answered in shuffled([*sources.mtrag(data_dir)], 0)[:limit]:
-        if heads:
-            fold = answerability.MTRAG_FOLDS[f"mtrag {row['Collection']}"]
-            embedded_judge().answerability_head = heads[fold]
-        declines, text = cached(partial(ask, chain, question), __version__, method, row["task_id"])
+        declines, _ = cached(partial(ordinary, chain, question), "ordinary", row["task_id"])
         declined[is_answered].append(declines)
-        if show and is_answered:
-            reference = row["targets"][0]["text"]
-            print(f"{row['task_id']}: {question.text}\n  true: {reference}\n  gave: {text}")
     print(f"Balanced accuracy {balanced_accuracy(declined[True], declined[False])}")
     print(f"Declined: answerable {share(declined[True])}, unanswerable {share(declined[False])}")
 
 
-def courtesies(*, show: bool) -> None:
+def courtesies() -> None:
     """Model-written greetings, thanks and actions that no head was fitted on."""
     chain, kept = AbstainingQAChain(), []
     for _, question, _ in sources.written(sources.EVALS / "courtesies.jsonl"):
         declines, text = cached(partial(ours, chain, question), __version__, as_input(question))
         kept.append(not declines)
-        if show:
-            print(f"{question.text}\n  gave: {text}")
+        print(f"{question.text}\n  gave: {text}", flush=True)
     print(f"Not refused: {share(kept)}")
 
 
@@ -84,12 +85,11 @@ def main(
     data_dir: Path,
     name: Annotated[str, typer.Argument()] = "mtrag",
     limit: int | None = None,
-    show: bool = False,
 ) -> None:
     if name == "courtesies":
-        courtesies(show=show)
+        courtesies()
     else:
-        mtrag(data_dir, name, limit, show=show)
+        {"mtrag": replies, "ordinary": ordinary_decisions}[name](data_dir, limit)
 
 
 if __name__ == "__main__":

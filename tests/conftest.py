@@ -6,12 +6,14 @@ import sys
 import time
 import urllib.request
 from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
 from faithchain.models.hosted.connection import LESSONS
+from faithchain.models.local.embedded.encoders import DebertaEncoder, T5Encoder
 from tests.provider import Provider
 
 settings.register_profile("quick", derandomize=True, max_examples=150, deadline=None, database=None)
@@ -21,12 +23,39 @@ ROOT = Path(__file__).parent.parent
 OLLAMA_SOURCE = "HuggingFaceTB/SmolLM2-360M-Instruct"
 
 
+def pytest_configure(config):
+    """The workers, which start after this, share the cores."""
+    os.environ.setdefault("OMP_NUM_THREADS", str(max(os.cpu_count() // 2, 1)))
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """One worker starts the real servers. A file stays on one worker, with the models it loads."""
+    for item in items:
+        group = "servers" if "ollama" in item.fixturenames else item.path.stem
+        item.add_marker(pytest.mark.xdist_group(group))
+
+
 @pytest.fixture(autouse=True, scope="session")
 def private_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("FAITHCHAIN_CACHE", str(tmp_path_factory.mktemp("cache")))
         patch.setenv("LANGSMITH_TRACING", "false")
         patch.setenv("AWS_EC2_METADATA_DISABLED", "true")  # or boto3 may look for a cloud
+        yield
+
+
+@pytest.fixture(autouse=True, scope="session")
+def remembering_encoders():
+    """Many tests send one turn in many ways. The real encoders need read it only once."""
+
+    def remembering(read):
+        recall = lru_cache(maxsize=32)(lambda encoder, tokens: [*read(encoder, [*tokens])])
+        return lambda encoder, tokens: iter(recall(encoder, (*tokens,)))
+
+    with pytest.MonkeyPatch.context() as patch:
+        for encoder in (T5Encoder, DebertaEncoder):
+            patch.setattr(encoder, "read", remembering(encoder.read))
         yield
 
 
@@ -100,7 +129,7 @@ def llama_cpp(ollama, model_folder):
     weights = max((model_folder / "models/blobs").iterdir(), key=lambda file: file.stat().st_size)
     program, port = find_program("llama-server"), free_port()
     command = [program, "-m", weights, "--host", "127.0.0.1", "--port", str(port), "-c", "2048"]
-    command += ["--chat-template", "chatml", "--offline"]
+    command += ["--chat-template", "chatml", "--offline", "--threads", "1"]
     with serving(command, f"http://127.0.0.1:{port}/health", None):
         yield f"http://127.0.0.1:{port}"
 

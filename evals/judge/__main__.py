@@ -71,7 +71,6 @@ def main(data_dir: Path) -> None:
         *support.report(said, claim_doubts, mark, sure),
     ]
     (EVALS / "results" / "judge.md").write_text("\n".join(lines) + "\n", encoding="utf-8")
-    support.write_citations(pairs, EVALS / "runs" / "citations.txt")
 
 
 if __name__ == "__main__":

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 
 import numpy as np
 import torch
@@ -14,10 +13,8 @@ from evals.judge.claims import Labelled
 from evals.judge.fitting import FOLDS, fit_linear, fold_of, losses, minimise, share
 from faithchain.core.progress import track
 from faithchain.evaluation.metrics import ratio
-from faithchain.evaluation.task import shuffled
 from faithchain.models.local.embedded.claim_reader import OVERLAP_FEATURES, ClaimFeatures
 from faithchain.models.local.embedded.heads import VERDICTS, SupportHead
-from faithchain.models.protocols import Support
 from faithchain.text.words import mentions
 
 _PENALTY = 0.05
@@ -84,16 +81,6 @@ def report(
             share(doubt <= sure for claim, doubt in pairs if not claim.is_unsupported),
         ]
         yield f"| {name} | {' | '.join(cells)} |"
-
-
-def write_citations(pairs: Sequence[tuple[Labelled, Support]], path: Path) -> None:
-    """Write 100 cited sentences of RAGTruth's answers, for a model to grade."""
-    cited = [pair for pair in pairs if pair[0].dataset == "ragtruth qa" and pair[1].sources]
-    entries = [
-        "\n    ".join([f"{number}. {claim.text}", *(each.readable for each in found.sources)])
-        for number, (claim, found) in enumerate(shuffled(cited, 0)[:100], 1)
-    ]
-    path.write_text("\n".join(entries), encoding="utf-8")
 
 
 def _fit(read: Sequence[tuple[Labelled, ClaimFeatures]]) -> dict[str, Tensor]:

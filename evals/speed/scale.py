@@ -40,7 +40,8 @@ def growth(work: str, job: Callable[[int], Any], size: int) -> str:
 
 def documents(data_dir: Path, scratch: Path) -> Iterator[str]:
     """`ask` from start to finish, in turns. Each first question gets an empty cache."""
-    usual, tenfold = data_dir / "aws_docs", scratch / "tenfold"
+    usual, tenfold = scratch / "aws_docs", scratch / "tenfold"
+    shutil.copytree(data_dir / "aws_docs", usual, ignore=shutil.ignore_patterns("questions.csv"))
     for copy in range(10):
         shutil.copytree(usual, tenfold / str(copy))
 

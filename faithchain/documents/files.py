@@ -28,13 +28,15 @@ class Loaded(NamedTuple):
     problem: str = ""
 
 
-def find_files(paths: Sequence[Path]) -> dict[str, str]:
+def find_files(paths: Sequence[Path], without: Path | None = None) -> dict[str, str]:
     """Map each file of a known type to the folders between it and the path that was given."""
     found: dict[str, str] = {}
     for path in map(Path.resolve, paths):
         if not path.exists():
             raise UsageError(f"{path} does not exist.")
         found.update(_walk(path, "", _rules_above(path)) if path.is_dir() else [(str(path), "")])
+    if without:
+        found = {name: each for name, each in found.items() if not _is_same(name, without)}
     if others := [os.path.basename(name) for name in found if _suffix(name) not in READERS]:
         logger.warning("Skipped, as of a type that is not read: %s", _listed(others))
     return {name: between for name, between in found.items() if _suffix(name) in READERS}
@@ -128,6 +130,10 @@ def _is_ignored(path: Path, rules: _Rules) -> bool:
         for folder, spec in reversed(rules)
     )
     return next((each for each in verdicts if each is not None), False)
+
+
+def _is_same(name: str, other: Path) -> bool:
+    return os.path.realpath(name) == os.path.realpath(other)
 
 
 def _suffix(name: str) -> str:

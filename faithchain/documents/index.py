@@ -42,14 +42,16 @@ _SCHEMA = """
 
 
 @contextmanager
-def open_index(paths: Sequence[Path], embeddings: str | None, *, update: bool) -> Iterator["Index"]:
-    """Open the index of these paths. Processes on one index take turns."""
-    found = find_files(paths) if update else None
+def open_index(
+    paths: Sequence[Path], embeddings: str | None, without: Path | None = None, *, update: bool
+) -> Iterator["Index"]:
+    """Open the index of these paths, less one file. Processes on one index take turns."""
+    found = find_files(paths, without) if update else None
     names = sorted(str(path.resolve()) for path in paths)
     home = cache_directory() / "indexes"
     home.mkdir(parents=True, exist_ok=True)
     home.chmod(0o700)
-    folder = home / digest(_FORMAT, names, embeddings)
+    folder = home / digest(_FORMAT, names, embeddings, str(without and without.resolve()))
     if update:
         with FileLock(home / "lock"):
             _forget_what_is_gone(home)

@@ -27,8 +27,10 @@ class FileSearch:
         files: The files that could be read.
     """
 
-    def __init__(self, paths: Sequence[Path], embeddings: str | None) -> None:
-        self._open = partial(open_index, paths, embeddings)
+    def __init__(
+        self, paths: Sequence[Path], embeddings: str | None, without: Path | None = None
+    ) -> None:
+        self._open = partial(open_index, paths, embeddings, without)
         self._embedder = open_embeddings(embeddings) if embeddings else None
         with self._open(update=True) as index:
             self.files = index.files()

@@ -32,7 +32,7 @@ class Grader:
         )
         return Grade(
             grader=self.key(item),
-            declines=draft.is_refusal and not gives_answer,
+            declines=(draft.is_refusal or states_nothing) and not gives_answer,
             gives_answer=gives_answer,
             claims=draft.claims if question.passages else None,
         )

@@ -31,7 +31,7 @@ def load_own(
     task = Task("own", examples, {"counterfactual": lambda: bundled("demonstrations.jsonl")})
     if not docs:
         return task
-    search = FileSearch(docs, embeddings)
+    search = FileSearch(docs, embeddings, without=path)  # it may lie among them, answers and all
     items = _without_absent_answers(examples, search.files)
     return replace(task, items=items, retrieve=partial(_with_context, search))
 

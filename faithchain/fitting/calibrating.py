@@ -28,6 +28,7 @@ from faithchain.judging.calibration import (
 from faithchain.judging.decision import Decision
 
 _LEAST_OF_EACH = 5
+_OWN_SIGNAL = {"free_form": "verdict", "choices": "option"}
 _FOLDS = 5
 _SHOWN_THRESHOLDS = (0.05, 0.1, 0.25, 0.5, 0.75, 0.9)
 
@@ -155,7 +156,11 @@ def _unless_no_better(
     tally = f"on held-out examples, the new fit decided {won} better and {lost} worse"
     if chance <= 1 - CONFIDENCE if current else won >= lost:
         return fitted.model_copy(update={"outcome": f"Took the new calibration: {tally}."})
-    kept = current or fitted.model_copy(update={"models": {}})
+    unchanged = {
+        kind: Logistic(weights={_OWN_SIGNAL[kind]: 1}, intercept=0, examples=model.examples)
+        for kind, model in fitted.models.items()
+    }
+    kept = current or fitted.model_copy(update={"models": unchanged})
     what = "the calibration that was in use" if current else "the judge's own probabilities"
     outcome = f"Kept {what}: {tally}, which does not show it to be better."
     return kept.model_copy(update={"trade": fitted.trade, "is_new": False, "outcome": outcome})

@@ -16,10 +16,9 @@ def test_a_missing_extra_gets_a_command_that_works_without_a_clone(
 ):
     monkeypatch.setattr(errors, "find_spec", lambda name: None)
     (tmp_path / "a.txt").write_text("Bosco sang.")
-    code, _, err = cli("ask", "Who sang?", "a.txt", "-m", hosted)
-    advice, _, packages = err.partition("pip install ")
+    code, _, err = cli("ask", "Who sang?", "a.txt", "-m", hosted, "--embeddings", "a/b")
+    _, _, packages = err.partition("pip install ")
     assert code == 2
-    assert "--embeddings" in advice
     assert '"torch>=' in packages
     assert "ollama" not in packages
 

@@ -58,7 +58,9 @@ def test_an_empty_cell_from_pandas_is_not_the_word_nan():
     assert read_examples([row]) == [Example(question="q", context=["c"], answers=[])]
 
 
-@pytest.mark.parametrize("cell", ["Ann|Raj", "Ann; Raj", '"[""Ann"", ""Raj""]"'])
+@pytest.mark.parametrize(
+    "cell", ["Ann|Raj", "Ann; Raj", '"[""Ann"", ""Raj""]"', "\"['Ann', 'Raj']\""]
+)
 def test_choices(tmp_path, cell):
     (example,) = read(tmp_path, f"question,context,answer,choices\nq,c,raj,{cell}")
     assert (example.choices, example.answers) == (["Ann", "Raj"], ["Raj"])
@@ -81,11 +83,10 @@ def test_choices(tmp_path, cell):
         ),
         ('{"question": ' + "[" * 100_000, "not valid JSON"),
         (CLEAN + 'Why?,c,"[""a"", ' + "[" * 100_000 + ']"', "line 4: .* is not a JSON list"),
-        (CLEAN + "Why?,c,\"['Ann', 'Raj']\"", "line 4: .* is not a JSON list"),
         (CLEAN + "Why?,,So", "line 4: it has an answer but an empty context"),
         ('{"question": "q", "context": "\\ud83c", "answer": ""}', "line 1: .* half of a character"),
     ],
-    ids=range(14),
+    ids=range(13),
 )
 def test_a_bad_file_names_the_cause(tmp_path, text, message):
     with pytest.raises(UsageError, match=message):

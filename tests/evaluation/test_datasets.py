@@ -192,6 +192,14 @@ def test_clapnq_loses_its_formatting_cue_and_squad_is_split_by_article(data):
     assert sorted(parts) == sorted(TITLES)
 
 
+def test_a_size_sweep_is_plotted(data, cli, hosted):
+    rows = [{"input": "who", "passages": [{"title": t, "text": "It is old."}]} for t in TITLES]
+    write(data / "clapnq/clapnq_dev_unanswerable.jsonl", rows)
+    models = ["-m", hosted, "-m", "openai:gpt-4o"]
+    cli("eval", "clapnq", *models, "--limit", 4, "--data-dir", data, "--html", "r.html")
+    assert (data / "r.html").read_text().count("<svg") == 5
+
+
 def test_downloads_are_verified_and_cached(tmp_path, monkeypatch):
     name, served = (
         "squad2/dev-v2.0.json",

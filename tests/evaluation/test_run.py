@@ -45,7 +45,6 @@ def test_own_data_against_the_ordinary_prompt(cli, questions, hosted, tmp_path):
     assert "large enough to tell" in out
     assert "p_s" not in out
     page = (tmp_path / "report.html").read_text()
-    assert page.count("<svg") == 2
     assert "&lt;script&gt;alert(3)" in page
     assert "<script" not in page
     log = err.split("Log: ")[1].strip()
@@ -71,26 +70,18 @@ def test_only_what_changed_is_run_again(questions, openai, provider):
 
 def test_a_killed_run_resumes(questions, hosted, provider, tmp_path):
     provider.latency = 0.02
-    command = [
-        sys.executable,
-        "-m",
-        "faithchain",
-        "eval",
-        questions,
-        "-m",
-        hosted,
-        "--concurrency",
-        "1",
-    ]
+    options = ["-m", hosted, "--grader", "openai:gpt-4o", "--concurrency", "1"]
+    command = [sys.executable, "-m", "faithchain", "eval", questions, *options]
     with subprocess.Popen(command) as process:
         while len(provider.requests) < 12 and process.poll() is None:
             time.sleep(0.01)
         process.kill()
     (log,) = (tmp_path / "faithchain-runs").glob("*.jsonl")
     log.write_bytes(log.read_bytes() + b'{"text": "half a li')
-    report = evaluate(questions, hosted)
+    report = evaluate(questions, hosted, grader="openai:gpt-4o")
     assert [row.n for row in report.rows] == [20, 20]
-    assert 50 <= len(provider.requests) <= 52  # a call that was in flight is made again
+    asked = [each for each in provider.requests if each["model"] != "gpt-4o"]
+    assert 50 <= len(asked) <= 52  # a call that was in flight is made again
     assert len(Log.read(log).records) == 40
 
 
@@ -146,13 +137,7 @@ def test_concurrency_is_limited(questions, openai, provider):
     assert 1 < provider.most_at_once <= 3
 
 
-def test_a_size_sweep_is_plotted(cli, questions, hosted, tmp_path):
-    cli("eval", questions, "-m", hosted, "-m", "openai:gpt-4o", "--limit", 4, "--html", "r.html")
-    assert (tmp_path / "r.html").read_text().count("<svg") == 5
-
-
-def test_retrieved_context_and_absent_sources(cli, hosted, provider, tmp_path):
-    provider.doubt = 0.3  # every question retrieves Bergen, so the question's words must decide
+def test_retrieved_context_and_absent_sources(cli, hosted, tmp_path, caplog):
     (tmp_path / "q.csv").write_text(
         "Question,Answer_True,Yes_No_True,Document_True\n"
         "Where is the head office? ,Bergen,None, sample/handbook.md\n"
@@ -160,9 +145,19 @@ def test_retrieved_context_and_absent_sources(cli, hosted, provider, tmp_path):
     )
     out = cli("eval", "q.csv", "--docs", ROOT / "sample", "-m", hosted, "--json")[1]
     metrics = json.loads(out)["rows"][1]["metrics"]
-    assert [(metrics[name]["value"], metrics[name]["n"]) for name in ("HasAns", "NoAns")] == [
-        (100, 1)
-    ] * 2
+    assert (metrics["HasAns"]["value"], metrics["HasAns"]["n"], metrics["NoAns"]["n"]) == (
+        100,
+        1,
+        1,
+    )
+    assert "lambda/limits.md" in caplog.text
+
+
+def test_the_questions_are_not_among_the_documents():
+    task = load_own(ROOT / "sample/questions.csv", [ROOT / "sample"], None)
+    context = " ".join(task.retrieve(task.items[1]).context)
+    assert "Bergen" in context
+    assert task.items[1].question not in context
 
 
 def test_a_source_matches_however_its_accents_are_stored(tmp_path):

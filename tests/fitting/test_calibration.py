@@ -63,7 +63,7 @@ def test_the_shipped_calibration_stays_unless_a_new_one_is_shown_to_be_better(op
 
 
 def test_a_calibration_that_decides_better_is_taken(openai, provider):
-    provider.doubt = 1.5  # so the judge declines every question, though it ranks them well
+    provider.doubt = 0.95  # so the judge declines every question, though it ranks them well
     chain = AbstainingQAChain(openai())
     assert chain.invoke(CONFLICT).abstained
     assert "10 better and 0 worse" in chain.calibrate(labelled(20)).outcome
@@ -108,10 +108,11 @@ def test_the_bound_holds_and_is_not_vacuous():
     assert math.pow(0.95, answers_needed(0.05)) <= 0.1 / 3
 
 
-def test_questions_from_documents_withhold_their_answer():
+def test_questions_from_documents_withhold_their_answer(monkeypatch):
     passages = list(dict.fromkeys(each.context[0] for each in bundled("calibration.jsonl")))
+    monkeypatch.setattr("faithchain.fitting.synthetic._QUESTIONS", 3)
     examples = write_examples(AbstainingQAChain().pipeline, random.Random(0).sample(passages, 11))
-    assert len(examples) >= 8
+    assert len(examples) >= 4
     for asked, withheld in zip(examples[::2], examples[1::2], strict=True):
         assert (withheld.question, withheld.answers) == (asked.question, [])
         assert not mentions(" ".join(withheld.context), asked.answers[0])

@@ -8,6 +8,7 @@ from langchain_core.embeddings import DeterministicFakeEmbedding
 from faithchain import AbstainingQAChain, Calibration, CounterfactualExampleSelector
 from faithchain.evaluation.log import Log
 from faithchain.evaluation.report import read_report, summarise
+from tests.cases import CONFLICT
 
 HERE = Path(__file__).parent
 
@@ -22,7 +23,7 @@ def test_calibration_v1(openai):
 def test_calibration_v1_of_a_model_in_process_keeps_its_threshold(openai):
     path = HERE / "calibration-v1-local.json"
     chain = AbstainingQAChain(openai(), judge="local", calibration=path)
-    answer = chain.invoke({"question": "Who sang?", "context": "Bosco sang."})
+    answer = chain.invoke(CONFLICT)
     assert (answer.calibrated, answer.abstained) == (True, False)
     assert chain.pipeline.judge.calibration.trade == Calibration.load(path).trade
 

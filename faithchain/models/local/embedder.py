@@ -27,9 +27,7 @@ def embed(name: str, texts: list[str]) -> list[list[float]]:
 @cache
 def _load(name: str) -> Any:
     with loading(name):
-        model = SentenceTransformer(
-            name, trust_remote_code=False, model_kwargs={**WEIGHTS_ONLY}
-        )
+        model = SentenceTransformer(name, trust_remote_code=False, model_kwargs={**WEIGHTS_ONLY})
     if model.transformers_model and model.dtype == torch.float32:
         halve_linear_layers(model.transformers_model, name)
     return model

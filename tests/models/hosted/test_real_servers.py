@@ -17,26 +17,33 @@ OFFICE = {"question": "Where is the head office?", "context": "The head office i
 @pytest.fixture(params=["ChatOllama", "Ollama's /v1", "llama.cpp"])
 def client(request, ollama):
     if request.param == "ChatOllama":
-        return partial(ChatOllama, model="smol", base_url=ollama)
+        return partial(ChatOllama, model="smol", base_url=ollama, temperature=0)
     url = request.getfixturevalue("llama_cpp") if request.param == "llama.cpp" else ollama
-    return partial(ChatOpenAI, model="smol", base_url=f"{url}/v1", api_key="none")
+    return partial(ChatOpenAI, model="smol", base_url=f"{url}/v1", api_key="none", temperature=0)
 
 
-@pytest.mark.parametrize("options", [{"on_abstain": "record"}, {"judge": "local"}], ids=str)
-def test_every_way_in(client, options):
-    events = Events()
+def test_every_way_in(client):
+    events, local = Events(), {"judge": "local"}
 
     async def ask():
         config = {"callbacks": [events]}
-        chain, swap, _, agent = ways_in(client(), OFFICE["context"], options, OFFICE["question"])
+        chain, swap, _, agent = ways_in(client(), OFFICE["context"], local, OFFICE["question"])
         for way, values, mode, read, join in (chain, swap, agent):
             assert "Bergen" in read(way.invoke(values, config))
             assert "Bergen" in read(await way.ainvoke(values, config))
             assert "Bergen" in join([*way.stream(values, config, **mode)])
 
     asyncio.run(ask())
-    assert all(0 <= each.p_idk < 1 and each.claims for each in events.answers)
-    assert len(events.answers) == 9
+    assert [each.claims[0].supported for each in events.answers] == [True] * 9
+
+
+def test_the_server_as_its_own_judge(client):
+    events, record = Events(), {"on_abstain": "record"}
+    _, (swap, values, *_), *_ = ways_in(client(), OFFICE["context"], record, OFFICE["question"])
+    assert "Bergen" in "".join(swap.stream(values, {"callbacks": [events]}))
+    (answer,) = events.answers
+    assert (answer.method, len(events.prompts) > 1) == ("top_logprobs", True)
+    assert answer.claims
 
 
 def test_choices_have_probabilities(client):
@@ -47,8 +54,7 @@ def test_choices_have_probabilities(client):
 
 def test_a_small_model_without_logprobs_can_always_be_read(client):
     chain = AbstainingQAChain(client(logprobs=False))
-    answers = [chain.invoke({**each, "choices": COUNTRIES}) for each in (OFFICE, SILENT)]
-    assert {answer.method for answer in answers} == {"text"}
+    assert chain.invoke({**SILENT, "choices": COUNTRIES}).method == "text"
 
 
 def test_a_long_context_is_read_within_the_window(ollama):

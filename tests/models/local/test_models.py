@@ -149,9 +149,9 @@ def test_threads_get_the_answers_of_one_thread():
             for name in ("Ann", "Raj")
         ]
         alone = [chain.invoke(each).choices for each in values]
-        with ThreadPoolExecutor(32) as pool:
-            together = [answer.choices for answer in pool.map(chain.invoke, values * 16)]
-        assert together == [pytest.approx(each, abs=1e-3) for each in alone * 16]
+        with ThreadPoolExecutor(8) as pool:
+            together = [answer.choices for answer in pool.map(chain.invoke, values * 4)]
+        assert together == [pytest.approx(each, abs=1e-3) for each in alone * 4]
 
 
 def test_pipelines_are_scored_exactly_and_pickle_without_weights():

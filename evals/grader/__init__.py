@@ -1,0 +1,1 @@
+"""How often the grader of `faithchain eval` agrees with labelled replies."""
