@@ -1,6 +1,6 @@
 """The default chain on real conversations and on courtesies, beside the ordinary RAG prompt.
 
-python -m evals.conversations DATA_DIR [mtrag | ordinary | courtesies] [--limit N]
+python -m evals.conversations DATA_DIR [mtrag | ordinary | courtesies | languages] [--limit N]
 
 The shipped judge was fitted on MTRAG, so `evals.judge` measures its decisions, and "mtrag" only
 prints the answerable turns' replies beside the reference, for a model to grade. Replies are kept in
@@ -14,7 +14,7 @@ from typing import Annotated, Any
 import typer
 from langchain_core.messages import HumanMessage
 
-from evals.judge import sources
+from evals.judge import sources, turns
 from evals.judge.features import cached
 from evals.judge.fitting import balanced_accuracy, share
 from faithchain import AbstainingQAChain, __version__
@@ -71,6 +71,16 @@ def ordinary_decisions(data_dir: Path, limit: int | None) -> None:
     print(f"Declined: answerable {share(declined[True])}, unanswerable {share(declined[False])}")
 
 
+def languages(data_dir: Path, limit: int | None) -> None:
+    """NoMIRACL's near misses. The embedded judge reads the Spanish, and the writer the Chinese."""
+    pipeline = AbstainingQAChain().pipeline
+    for language in ("es", "zh"):
+        declined: dict[str, list[bool]] = {"answerable": [], "unanswerable": []}
+        for turn in turns.nomiracl(data_dir, language, limit or 60):
+            declined[turn.kind].append(steps.run(pipeline.decide(turn.question, {})).declines)
+        print(language, balanced_accuracy(*declined.values()), *map(share, declined.values()))
+
+
 def courtesies() -> None:
     """Model-written greetings, thanks and actions that no head was fitted on."""
     chain, kept = AbstainingQAChain(), []
@@ -89,7 +99,9 @@ def main(
     if name == "courtesies":
         courtesies()
     else:
-        {"mtrag": replies, "ordinary": ordinary_decisions}[name](data_dir, limit)
+        {"mtrag": replies, "ordinary": ordinary_decisions, "languages": languages}[name](
+            data_dir, limit
+        )
 
 
 if __name__ == "__main__":
