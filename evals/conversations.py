@@ -99,9 +99,8 @@ def main(
     if name == "courtesies":
         courtesies()
     else:
-        {"mtrag": replies, "ordinary": ordinary_decisions, "languages": languages}[name](
-            data_dir, limit
-        )
+        jobs = {"mtrag": replies, "ordinary": ordinary_decisions, "languages": languages}
+        jobs[name](data_dir, limit)
 
 
 if __name__ == "__main__":
