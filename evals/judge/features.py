@@ -2,7 +2,6 @@
 
 import pickle
 from collections.abc import Callable
-from typing import TypeVar
 
 from torch import Tensor
 
@@ -16,8 +15,6 @@ from faithchain.models.local.embedded.claim_reader import ClaimFeatures
 from faithchain.models.local.embedded.judge import embedded_judge
 from faithchain.text.chunks import into_sentences
 from faithchain.text.sources import Sources
-
-T = TypeVar("T")
 
 _FOLDER = EVALS / "runs" / "features"
 
@@ -42,7 +39,7 @@ def of_claim(claim: claims.Labelled) -> ClaimFeatures:
     return cached(read, "claim", *said, _texts(question))
 
 
-def cached(compute: Callable[[], T], *key: object) -> T:
+def cached[T](compute: Callable[[], T], *key: object) -> T:
     """Delete the folder when an encoder, or what it is given, changes."""
     path = _FOLDER / f"{digest(*key)}.pickle"
     if not path.exists():

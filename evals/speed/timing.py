@@ -3,9 +3,7 @@
 import time
 from collections.abc import Callable, Iterable
 from statistics import median
-from typing import Any, TypeVar
-
-T = TypeVar("T")
+from typing import Any
 
 
 def seconds(work: Callable[..., Any], *arguments: Any) -> float:
@@ -14,7 +12,9 @@ def seconds(work: Callable[..., Any], *arguments: Any) -> float:
     return time.perf_counter() - start
 
 
-def race(work: str, ours: Callable[[T], Any], peer: Callable[[T], Any], rounds: Iterable[T]) -> str:
+def race[T](
+    work: str, ours: Callable[[T], Any], peer: Callable[[T], Any], rounds: Iterable[T]
+) -> str:
     """Return a table row. The first round warms both up, and is not counted."""
     _, *times = [(seconds(ours, each), seconds(peer, each)) for each in rounds]
     ratios = [theirs / mine for mine, theirs in times]

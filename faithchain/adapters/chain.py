@@ -178,9 +178,9 @@ class AbstainingQAChain(Runnable[Mapping[str, Any], Answer]):
 
     def calibrate(
         self,
-        examples: "Examples | None" = None,
+        examples: Examples | None = None,
         *,
-        documents: "Documents | None" = None,
+        documents: Documents | None = None,
         max_error: float | None = None,
     ) -> Calibration:
         """Fit `p_idk` to this model, use the result from now on, and return it for saving.

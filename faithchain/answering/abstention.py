@@ -1,7 +1,7 @@
 """What an app has chosen to happen on an abstention, and the event that reports each answer."""
 
 from collections.abc import Mapping
-from typing import Any, Literal, TypeAlias, get_args
+from typing import Any, Literal, get_args
 
 from langchain_core.callbacks import adispatch_custom_event, dispatch_custom_event
 from langchain_core.messages import BaseMessage
@@ -17,7 +17,7 @@ from faithchain.core.streams import hidden
 from faithchain.models.hosted.providers import unwrap
 
 Mode = Literal["refuse", "raise", "record"]
-OnAbstain: TypeAlias = Mode | Runnable[Any, Any]
+type OnAbstain = Mode | Runnable[Any, Any]
 
 ANSWER_EVENT = "faithchain_answer"
 FALLBACK_LABEL = "(Not from the documents) "

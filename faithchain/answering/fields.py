@@ -104,6 +104,6 @@ def _moved(claim: Claim, literal: str, offset: int) -> Claim:
 def _parses(text: str, parse: Callable[[str], Any]) -> bool:
     try:
         parse(text)
-    except (RecursionError, ValueError):
+    except RecursionError, ValueError:
         return False
     return True

@@ -27,7 +27,7 @@ class Checked:
             (":", "：")
         )
 
-    def introduces(self, other: "Checked") -> bool:
+    def introduces(self, other: Checked) -> bool:
         if self.form == "heading":
             return other.form != "heading"
         return (

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from faithchain.core.answer import Answer, Claim, Evidence
 
 
-def print_answer(states: Iterable["Answer"], how_to_list: str) -> "Answer":
+def print_answer(states: Iterable[Answer], how_to_list: str) -> Answer:
     """Return the last state. `how_to_list` names the way to see what was withheld."""
     cited: dict[tuple[int, int], Evidence] = {}
     done = 0
@@ -33,7 +33,7 @@ def print_answer(states: Iterable["Answer"], how_to_list: str) -> "Answer":
     return answer
 
 
-def _marks(claim: "Claim", cited: dict[tuple[int, int], "Evidence"]) -> str:
+def _marks(claim: Claim, cited: dict[tuple[int, int], Evidence]) -> str:
     places = [(each.document, each.start) for each in claim.evidence]
     cited.update(zip(places, claim.evidence, strict=True))
     marks = "".join(f"[{[*cited].index(place) + 1}]" for place in places)
@@ -41,7 +41,7 @@ def _marks(claim: "Claim", cited: dict[tuple[int, int], "Evidence"]) -> str:
     return marks and ("\n" if claim.text.endswith("```") else " ") + marks
 
 
-def _source(number: int, evidence: "Evidence") -> str:
+def _source(number: int, evidence: Evidence) -> str:
     source = Path(evidence.metadata["source"])
     place = source.relative_to(Path.cwd()) if source.is_relative_to(Path.cwd()) else source
     page = f", page {evidence.metadata['page']}" if "page" in evidence.metadata else ""

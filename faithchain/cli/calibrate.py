@@ -54,7 +54,7 @@ def calibrate(
         show(f"Saved to {output}. Use it with --calibration, or with calibration= in Python.")
 
 
-def _show_trade(calibration: "Calibration") -> None:
+def _show_trade(calibration: Calibration) -> None:
     from faithchain.evaluation.metrics import wilson
 
     rows = [

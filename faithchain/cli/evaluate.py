@@ -113,7 +113,7 @@ def _imported(name: str) -> Any:
         raise UsageError(f"Cannot load the app {name!r}: {error}.") from error
 
 
-def _hold_to(limit: float, report: "Report") -> None:
+def _hold_to(limit: float, report: Report) -> None:
     """Questions with no gold answer go by unsupported sentences."""
     metrics = report.rows[-1].metrics if report.rows else {}
     if not (share := metrics.get("mistakes") or metrics.get("unsupported")):
@@ -136,7 +136,7 @@ def report(
     _present([*map(read_report, logs)], html, json)
 
 
-def _present(reports: "list[Report]", html: Path | None, json: bool) -> None:
+def _present(reports: list[Report], html: Path | None, json: bool) -> None:
     for each in reports:
         if json:
             show(each.model_dump_json())
@@ -151,7 +151,7 @@ def _present(reports: "list[Report]", html: Path | None, json: bool) -> None:
         write_html(reports, html)
 
 
-def _show_tables(report: "Report") -> None:
+def _show_tables(report: Report) -> None:
     from faithchain.evaluation.report import LEGEND, conclusions
 
     if report.summary:

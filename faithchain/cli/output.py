@@ -24,7 +24,7 @@ def show(text: str) -> None:
     print(plain(text))
 
 
-def unsupported_line(claim: "Claim") -> str:
+def unsupported_line(claim: Claim) -> str:
     reason = "Contradicted by the documents" if claim.contradicted else "Not in the documents"
     return f"{reason}: {' '.join(claim.text.split())}"
 

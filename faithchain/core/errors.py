@@ -43,7 +43,7 @@ class AbstainedError(FaithchainError):
     Raised under `on_abstain="raise"`, and where the app expects a type that cannot hold a refusal.
     """
 
-    def __init__(self, answer: "Answer") -> None:
+    def __init__(self, answer: Answer) -> None:
         super().__init__(answer)
         self.answer = answer
 

@@ -2,16 +2,12 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
 
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress, TextColumn
 
-T = TypeVar("T")
-R = TypeVar("R")
 
-
-def track(items: Iterable[T], description: str, total: int | None = None) -> Iterator[T]:
+def track[T](items: Iterable[T], description: str, total: int | None = None) -> Iterator[T]:
     console = Console(stderr=True)
     _, *columns = Progress.get_default_columns()
     with Progress(
@@ -26,7 +22,7 @@ def track(items: Iterable[T], description: str, total: int | None = None) -> Ite
         yield from progress.track(items, total=total, description=description)
 
 
-def map_concurrently(
+def map_concurrently[T, R](
     work: Callable[[T], R], items: Sequence[T], description: str, workers: int
 ) -> list[R]:
     with ThreadPoolExecutor(workers) as pool:

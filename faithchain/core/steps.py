@@ -10,13 +10,11 @@ import gc
 from collections.abc import AsyncIterator, Awaitable, Callable, Generator, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
-from typing import Any, TypeAlias, TypeVar, cast
+from typing import Any, cast
 
 from langchain_core.runnables.config import RunnableConfig, var_child_runnable_config
 
-T = TypeVar("T")
-
-Steps: TypeAlias = Generator[Any, Any, T]
+type Steps[T] = Generator[Any, Any, T]
 
 
 @dataclass(slots=True)
@@ -25,7 +23,7 @@ class Wait:
     awaitable: Callable[[], Awaitable[Any]]
 
 
-def wait(blocking: Callable[[], T], awaitable: Callable[[], Awaitable[T]]) -> Steps[T]:
+def wait[T](blocking: Callable[[], T], awaitable: Callable[[], Awaitable[T]]) -> Steps[T]:
     """Wait for work that has a sync and an async form."""
     return cast(T, (yield Wait(blocking, awaitable)))
 
@@ -35,7 +33,7 @@ def is_async() -> Steps[bool]:
     return wait(lambda: False, lambda: asyncio.sleep(0, True))
 
 
-def compute(work: Callable[[], T]) -> Steps[T]:
+def compute[T](work: Callable[[], T]) -> Steps[T]:
     """Wait for work that would hold up an event loop."""
     return wait(work, lambda: asyncio.to_thread(work))
 
@@ -48,7 +46,7 @@ def call(target: Any, method: str, *args: Any, **kwargs: Any) -> Steps[Any]:
     )
 
 
-def under(
+def under[T](
     config: RunnableConfig, blocking: Callable[[], T], awaitable: Callable[[], Awaitable[T]]
 ) -> Steps[T]:
     """Wait for work with `config` as the ambient config.
@@ -148,11 +146,11 @@ def then_result(steps: Steps[Any]) -> Steps[None]:
     yield (yield from steps)
 
 
-def run(steps: Steps[T]) -> T:
+def run[T](steps: Steps[T]) -> T:
     *_, result = iterate(then_result(steps))
     return cast(T, result)
 
 
-async def arun(steps: Steps[T]) -> T:
+async def arun[T](steps: Steps[T]) -> T:
     *_, result = [output async for output in aiterate(then_result(steps))]
     return cast(T, result)

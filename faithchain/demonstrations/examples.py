@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from importlib.resources import files
 from itertools import cycle
-from typing import Any, TypeAlias
+from typing import Any
 
 from langchain_core.documents import Document
 from pydantic import BaseModel, ConfigDict
@@ -18,7 +18,7 @@ from faithchain.prompts.phrases import REFUSAL
 from faithchain.text.rows import Columns, as_texts, read_rows
 from faithchain.text.words import mentions, normalize, share_found, terms
 
-Examples: TypeAlias = str | os.PathLike[str] | Iterable["Mapping[str, Any] | Example"]
+type Examples = str | os.PathLike[str] | Iterable[Mapping[str, Any] | Example]
 
 # These cover the files that ragas, deepeval and LangSmith export. Beside a gold column, theirs have
 # an app's old reply under "answer".

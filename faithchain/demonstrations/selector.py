@@ -58,7 +58,7 @@ class CounterfactualExampleSelector(BaseExampleSelector):
         k: int = 4,
         max_tokens: int = 4000,
         persist_directory: str | os.PathLike[str] | None = None,
-        client: "ClientAPI | None" = None,
+        client: ClientAPI | None = None,
         name: str | None = None,
     ) -> None:
         if not 0 <= k <= MAX_K:

@@ -44,7 +44,7 @@ _SCHEMA = """
 @contextmanager
 def open_index(
     paths: Sequence[Path], embeddings: str | None, without: Path | None = None, *, update: bool
-) -> Iterator["Index"]:
+) -> Iterator[Index]:
     """Open the index of these paths, less one file. Processes on one index take turns."""
     found = find_files(paths, without) if update else None
     names = sorted(str(path.resolve()) for path in paths)

@@ -5,7 +5,7 @@ import inspect
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from types import CodeType, FunctionType
-from typing import Any, TypeAlias
+from typing import Any
 
 from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.documents import Document
@@ -24,7 +24,7 @@ from faithchain.demonstrations.examples import Example
 from faithchain.evaluation.log import Outcome
 from faithchain.evaluation.methods import Method
 
-App: TypeAlias = Runnable[Any, Any] | Callable[..., Any]
+type App = Runnable[Any, Any] | Callable[..., Any]
 
 _PARAMETERS = {"question", "chat_history", "context"}
 _DEPTH = 40

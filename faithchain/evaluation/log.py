@@ -4,7 +4,7 @@ import shutil
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import IO, Literal, Self, TypeVar
+from typing import IO, Literal, Self
 
 from pydantic import BaseModel, ValidationError
 
@@ -12,8 +12,6 @@ from faithchain.core.answer import Claim
 from faithchain.core.errors import UsageError
 from faithchain.demonstrations.examples import Example
 from faithchain.evaluation.task import Kind, Split
-
-M = TypeVar("M", bound=BaseModel)
 
 CLOSED_BOOK = "closed-book"
 _LONGEST_HEADER = 1_000_000  # so that some other large file is refused unread
@@ -197,7 +195,7 @@ def _records(file: IO[bytes]) -> Iterator[tuple[int, Record]]:
                 raise
 
 
-def _parse(model: type[M], line: bytes, number: int) -> M:
+def _parse[M: BaseModel](model: type[M], line: bytes, number: int) -> M:
     try:
         return model.model_validate_json(line)
     except ValidationError as error:

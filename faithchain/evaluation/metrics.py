@@ -1,7 +1,6 @@
 """The paper's metrics and an app's, in percent, each with its n and a 95% interval."""
 
 from collections.abc import Callable, Sequence
-from typing import TypeAlias
 
 import numpy as np
 from pydantic import BaseModel
@@ -12,7 +11,7 @@ from faithchain.evaluation.task import NO_RELATION, Kind
 from faithchain.text.words import normalize
 
 # Every metric is a ratio of two sums over the items, so one interval routine serves all.
-Metric: TypeAlias = Callable[[Record], tuple[float, float]]
+type Metric = Callable[[Record], tuple[float, float]]
 
 _RESAMPLES = 2000
 _Z = 1.959964

@@ -4,11 +4,9 @@ import hashlib
 import random
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal, TypeVar
+from typing import Literal
 
 from faithchain.demonstrations.examples import Example
-
-T = TypeVar("T")
 
 # conflict: the context contradicts memory. control: the same items, unchanged.
 # own: a user's questions, whose replies a model grades.
@@ -38,5 +36,5 @@ def split_of(title: str) -> Split:
     return "dev" if int(hashlib.sha256(title.encode()).hexdigest(), 16) % 3 == 0 else "test"
 
 
-def shuffled(items: Sequence[T], seed: int) -> list[T]:
+def shuffled[T](items: Sequence[T], seed: int) -> list[T]:
     return random.Random(seed).sample(items, len(items))

@@ -6,7 +6,6 @@ import random
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TypeAlias
 
 from langchain_core.documents import Document
 from langchain_core.messages import HumanMessage
@@ -26,7 +25,7 @@ from faithchain.prompts.input import as_text
 from faithchain.text.reasoning import strip_reasoning
 from faithchain.text.words import share_found, terms
 
-Documents: TypeAlias = str | os.PathLike[str] | Sequence[os.PathLike[str] | Document | str]
+type Documents = str | os.PathLike[str] | Sequence[os.PathLike[str] | Document | str]
 
 _QUESTIONS = 60
 _NEIGHBOURS = 3

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from functools import cache
 from importlib.resources import files
 from pathlib import Path
-from typing import Literal, Self, TypeAlias
+from typing import Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, ValidationError
 
@@ -23,7 +23,7 @@ from faithchain.prompts.template import OpinionPromptTemplate
 QuestionKind = Literal["free_form", "choices"]
 # The judge's log-odds that the context does not answer: from its "verdict", and for a question
 # with choices from the refusal as an "option".
-Signals: TypeAlias = Mapping[str, float]
+type Signals = Mapping[str, float]
 
 logger = logging.getLogger("faithchain")
 

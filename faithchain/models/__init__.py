@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Callable
-from typing import Any, TypeAlias, TypeVar
+from typing import Any
 
 from langchain_core.runnables import Runnable, RunnableConfig
 
@@ -15,8 +15,7 @@ from faithchain.models.protocols import JudgeModel, LanguageModel, Server
 DEFAULT_MODEL = "ibm-granite/granite-4.0-350m"
 LOCAL_JUDGE = "local"
 
-T = TypeVar("T")
-ModelLike: TypeAlias = Runnable[Any, Any] | LanguageModel | str | os.PathLike[str] | None
+type ModelLike = Runnable[Any, Any] | LanguageModel | str | os.PathLike[str] | None
 
 
 def names_provider(name: str) -> bool:
@@ -64,7 +63,7 @@ def open_judge(judge: ModelLike, writer: LanguageModel | None = None) -> JudgeMo
     return writer if writer and is_the_writer else open_model(judge)
 
 
-def init_provider(init: Callable[[str], T], name: str) -> T:
+def init_provider[T](init: Callable[[str], T], name: str) -> T:
     """Call one of LangChain's `init_*` functions, and report a failure as the caller's mistake."""
     try:
         return init(name)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, Protocol, Self, TypeAlias, runtime_checkable
+from typing import Any, Literal, Protocol, Self, runtime_checkable
 
 from langchain_core.messages import BaseMessage
 from langchain_core.runnables import RunnableConfig
@@ -14,7 +14,7 @@ from faithchain.prompts.input import Prompt, PromptInput, Request, prompt_text
 from faithchain.text.sources import Sources
 from faithchain.text.words import estimate_tokens
 
-OnPiece: TypeAlias = Callable[[str], Steps[None]]
+type OnPiece = Callable[[str], Steps[None]]
 Verdict = Literal["supported", "contradicted", "unsaid", "declines", "no fact"]
 
 # A model is sure of a verdict to which it gives at least this probability.
@@ -59,8 +59,8 @@ class Scores:
     best: int
     probabilities: Sequence[float] | None = None
     mass: float | None = None
-    checker: "SupportScorer | None" = None
-    begun: "BegunReply | None" = None
+    checker: SupportScorer | None = None
+    begun: BegunReply | None = None
 
     @classmethod
     def from_weights(cls, weights: Sequence[float], mass: float | None) -> Self:

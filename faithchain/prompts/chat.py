@@ -1,7 +1,5 @@
 """The wording for chat models. The request comes last, so all calls share a cacheable prefix."""
 
-from typing import TypeVar
-
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage
 
 from faithchain.prompts.input import (
@@ -15,8 +13,6 @@ from faithchain.prompts.input import (
     shortened,
 )
 from faithchain.prompts.paper import READING_INSTRUCTION
-
-M = TypeVar("M", bound=BaseMessage)
 
 _HOW_TO_ANSWER = (
     "If they disagree, give each version. If they answer only in part, say what is missing. "
@@ -78,7 +74,7 @@ def second_openings(prompt: Prompt) -> list[str]:
     return [] if "chat" in text else ["\nChat:", "\nFound:"]
 
 
-def extended(message: M, text: str) -> M:
+def extended[M: BaseMessage](message: M, text: str) -> M:
     """A message with one more paragraph."""
     content = (
         f"{message.content}\n\n{text}"

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import product
 from string import ascii_uppercase
-from typing import Literal, TypeAlias
+from typing import Literal
 
 from langchain_core.messages import BaseMessage
 
@@ -13,7 +13,7 @@ from faithchain.core.errors import UsageError
 from faithchain.core.question import Exchange
 from faithchain.text.words import normalize
 
-Prompt: TypeAlias = str | list[BaseMessage]
+type Prompt = str | list[BaseMessage]
 Style = Literal["base", "attributed", "instruction", "opinion", "opinion+instruction"]
 
 # What the model is asked for: the answer, a verdict on whether the text answers, or the answer

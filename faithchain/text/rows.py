@@ -11,7 +11,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeAlias, TypeVar
+from typing import Any
 
 from faithchain.core.errors import UsageError
 from faithchain.core.files import read_text
@@ -19,8 +19,7 @@ from faithchain.text.words import normalize
 
 logger = logging.getLogger("faithchain")
 
-T = TypeVar("T")
-_Row: TypeAlias = tuple[str, Mapping[str, Any]]  # with its place, for error messages
+type _Row = tuple[str, Mapping[str, Any]]  # with its place, for error messages
 
 _LIST = re.compile(r"""\s*\[\s*(["'].*)?\]\s*""", re.DOTALL)
 _STRING = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\"""", re.DOTALL)
@@ -95,7 +94,7 @@ def _flat(row: Mapping[Any, Any]) -> dict[str, Any]:
     return flat
 
 
-def read_rows(
+def read_rows[T](
     source: str | os.PathLike[str] | Iterable[Any], columns: Columns, convert: Callable[[Any], T]
 ) -> list[T]:
     """Convert every row. The error names each bad one."""

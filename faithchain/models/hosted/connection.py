@@ -65,7 +65,7 @@ class Connection:
 
     def open(
         self, prompt: Prompt, config: RunnableConfig, wishes: Wishes, *, stream: bool = False
-    ) -> Steps["Call"]:
+    ) -> Steps[Call]:
         """Start a call. If the server rejects what we added to it, try again without that.
 
         Nothing is learnt unless that works, so a bad prompt or key never passes for a lack.
@@ -86,7 +86,7 @@ class Connection:
                 self.learn_lack(*dropped)
                 return call
 
-    def ask(self, prompt: Prompt, config: RunnableConfig, wishes: Wishes) -> Steps["Call"]:
+    def ask(self, prompt: Prompt, config: RunnableConfig, wishes: Wishes) -> Steps[Call]:
         call = yield from self.open(prompt, config, wishes)
         yield from call.finish()
         return call
@@ -127,7 +127,7 @@ class Connection:
 
     def _start(
         self, prompt: Prompt, config: RunnableConfig, arguments: dict[str, Any], stream: bool
-    ) -> Steps["Call"]:
+    ) -> Steps[Call]:
         value = (
             StringPromptValue(text=prompt)
             if isinstance(prompt, str)

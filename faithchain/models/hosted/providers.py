@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 from langchain_core.globals import get_llm_cache
 from langchain_core.runnables import RunnableConfig, RunnableSequence, RunnableWithFallbacks
@@ -21,7 +21,7 @@ _HOSTED_WINDOW = 100_000
 
 # What a call would like, under OpenAI's name for it: "logprobs", "top_logprobs", "temperature",
 # "max_tokens", "stop", "response_format" (a schema), "stream_options", "think", "cache_control".
-Wishes: TypeAlias = Mapping[str, Any]
+type Wishes = Mapping[str, Any]
 
 
 class Provider(NamedTuple):

@@ -89,7 +89,7 @@ def label_weights(
                 return None
             if (index := _label_of(rival["token"].strip(_DECORATION), labels)) is not None:
                 weights[index] += math.exp(rival["logprob"])
-    except (LookupError, TypeError, ValueError):
+    except LookupError, TypeError, ValueError:
         return None
     is_graded = any(_NOT_AMONG_THE_TOP < each["logprob"] != 0 for each in rivals)
     return weights if is_graded and any(weights) else None

@@ -83,7 +83,7 @@ class CausalEngine(Engine):
         mask = torch.where(visible, 0.0, torch.finfo(self.model.dtype).min).to(self.model.dtype)
         return {"position_ids": position[None, known:], "attention_mask": mask[None, None]}
 
-    def _steps(self, prompt: str) -> Generator[torch.Tensor, int, None]:
+    def _steps(self, prompt: str) -> Generator[torch.Tensor, int]:
         tokens = self.encode(prompt)
         known, cache = self._resume(tokens)
         guess: Tokens = []

@@ -29,7 +29,7 @@ class Engine(ABC):
         """Return log P(continuation | prompt) for each continuation, reading the prompt once."""
 
     @abstractmethod
-    def _steps(self, prompt: str) -> Generator[torch.Tensor, int, None]:
+    def _steps(self, prompt: str) -> Generator[torch.Tensor, int]:
         """Yield the next token's logits, then be sent the token that was taken."""
 
     def generate(self, prompt: str, limit: int, adjust: Adjust | None = None) -> Iterator[int]:

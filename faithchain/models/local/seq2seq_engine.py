@@ -59,7 +59,7 @@ class Seq2SeqEngine(Engine):
             logits = torch.cat([logits, later.logits], dim=1)
         return [total_logprob(row, reply) for row, reply in zip(logits, replies, strict=True)]
 
-    def _steps(self, prompt: str) -> Generator[torch.Tensor, int, None]:
+    def _steps(self, prompt: str) -> Generator[torch.Tensor, int]:
         encoding = self._encode(prompt)
         token = yield encoding.first_logits.float()
         inputs = encoding.fork(1)

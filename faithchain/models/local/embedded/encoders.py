@@ -7,7 +7,6 @@ to transformers' results.
 
 import math
 from collections.abc import Callable, Iterator, Mapping
-from typing import TypeAlias
 
 import torch
 from torch import Tensor
@@ -15,8 +14,8 @@ from torch.nn import functional
 
 from faithchain.models.local.linear import fastest_linear
 
-Weights: TypeAlias = Mapping[str, Tensor]
-Layer: TypeAlias = dict[str, Callable[[Tensor], Tensor]]
+type Weights = Mapping[str, Tensor]
+type Layer = dict[str, Callable[[Tensor], Tensor]]
 
 _HEAD_SIZE = 64
 
