@@ -44,7 +44,7 @@ class FileSearch:
             if self._embedder and len(index):
                 asked = np.array([*map(self._embedder.embed_query, queries)])
                 similarities = [*asked @ index.vectors(self._embedder).T]
-            rankings = [*map(partial(_search, index), queries, similarities, strict=False)]
+            rankings = [*map(partial(_search, index), queries, similarities, strict=True)]
             return [*map(index.chunk, _in_turns(rankings)[:_RETRIEVED])]
 
 
