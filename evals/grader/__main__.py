@@ -1,7 +1,7 @@
 """python -m evals.grader [--grader MODEL]
 
 The replies beside this file are several models' answers to the questions of `evals.other_writing`.
-They are model-labelled, and nothing was tuned on them.
+They are model-labelled, and no head was fitted on them.
 """
 
 from collections import defaultdict

@@ -44,4 +44,6 @@ class Grader:
         passages = [Passage(reply, 0, {})]
         check = SupportCheck(self.judge, replace(question, passages=passages), passages, {})
         (support,) = steps.run(check.score("", [answer]))
-        return support.verdict == "supported"
+        # The check marks a sentence on a slight doubt. A grade goes to the likelier side.
+        is_likely = support.is_unsupported and (support.probability or 0) > 0.5
+        return support.verdict == "supported" or is_likely
