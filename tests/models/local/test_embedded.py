@@ -41,6 +41,8 @@ def test_our_deberta_gives_transformers_states():
 @pytest.mark.parametrize(
     ("context", "question", "answer", "verdicts"),
     [
+        ("The fee is 175 euros.", "What is the fee?", "It is €175.", [True]),
+        ("The fee is 175 euros.", "What is the fee?", "It is £175.", [False]),
         ("Bosco sang the song.", "Who sang?", "Lady Gaga", [False]),
         ("Bosco sang the song.", "Who sang?", "Bosco", [True]),
         (DRONES, "May the Heron fly in rain?", "Yes", [False]),

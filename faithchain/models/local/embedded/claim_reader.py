@@ -22,6 +22,8 @@ OVERLAP_FEATURES = 8
 _WORDS_WEIGHT = 4  # two inputs among 700 would otherwise be penalised away
 _PREMISE_TOKENS = 170
 _LEAD_TOKENS = 32  # of the question, and of the reply so far
+# The vocabulary fuses these signs with a digit, and would read "€175" as "€1" and "75".
+_FUSED_SIGN = re.compile(r"([£€])(?=\d)")
 _LITERAL = re.compile(r"--?[A-Za-z][\w-]*|[\w.,:/@=-]*\d[\w.,:/@=-]*\w|\d|\w+[_./@][\w./@-]*\w")
 
 
@@ -53,7 +55,8 @@ class ClaimReader:
         return DebertaEncoder(DEBERTA.weights(), max(_LAYERS), best_device())
 
     def encode(self, text: str) -> list[int]:
-        ids: list[int] = self._tokenizer.encode(spell_out_signs(text), add_special_tokens=False).ids
+        text = _FUSED_SIGN.sub(r"\1 ", spell_out_signs(text))
+        ids: list[int] = self._tokenizer.encode(text, add_special_tokens=False).ids
         return ids
 
     def read(self, claim: str, before: str, question: str, sources: Sources) -> ClaimFeatures:
