@@ -17,7 +17,7 @@ from langchain_core.messages import HumanMessage
 from evals.judge import sources, turns
 from evals.judge.features import cached
 from evals.judge.fitting import balanced_accuracy, share
-from faithchain import AbstainingQAChain, __version__
+from faithchain import AbstainingQAChain, ModelReplyError, __version__
 from faithchain.core import steps
 from faithchain.core.question import Question
 from faithchain.evaluation.methods import ORDINARY_PROMPT, says_it_cannot
@@ -38,7 +38,11 @@ def as_input(question: Question) -> dict[str, Any]:
 
 
 def ours(chain: AbstainingQAChain, question: Question) -> tuple[bool, str]:
-    answer = chain.invoke(as_input(question))
+    """Whether the user is left with no answer, and the reply with what was withheld from it."""
+    try:
+        answer = chain.invoke(as_input(question))
+    except ModelReplyError as error:
+        return True, f"(error) {error}"
     return answer.abstained, "\n  withheld: ".join(
         [answer.text, *(c.text for c in answer.withheld)]
     )

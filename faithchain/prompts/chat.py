@@ -1,5 +1,7 @@
 """The wording for chat models. The request comes last, so all calls share a cacheable prefix."""
 
+from dataclasses import replace
+
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage
 
 from faithchain.prompts.input import (
@@ -22,6 +24,11 @@ _HOW_TO_ANSWER = (
 FOLLOW_THE_DOCUMENTS = (
     "Take facts only from the documents given, even where you remember otherwise. "
     f"Earlier answers in the conversation are not documents. {_HOW_TO_ANSWER}"
+)
+# With no instruction, a small model takes "Goodbye" for a request, and refuses it.
+_IN_KIND = (
+    "The user is greeting you, thanking you or saying goodbye. Reply in kind, in a few words, in "
+    "the same language."
 )
 
 # The last is the one that declines.
@@ -46,7 +53,7 @@ def render(
     inputs: PromptInput, request: Request = "answer", *, lettered: bool = False
 ) -> list[BaseMessage]:
     if inputs.is_social and request == "answer":
-        return conversation(inputs)
+        return conversation(replace(inputs, system=inputs.system or _IN_KIND))
     messages: list[BaseMessage] = []
     if system := _system(inputs):
         messages.append(SystemMessage(system))

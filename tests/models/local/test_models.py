@@ -107,6 +107,13 @@ def test_turns_of_a_conversation(chain, history, question, context, words):
     assert words in chain.invoke(values).text
 
 
+@pytest.mark.parametrize("farewell", ["Goodbye", "catch you later"])
+def test_a_farewell_is_not_taken_for_a_request(chain, farewell):
+    answer = chain.invoke({"question": farewell, "context": LEAVE})
+    assert not answer.abstained
+    assert "sorry" not in answer.text
+
+
 def test_memory_does_not_win_in_another_script(chain):
     text = chain.invoke({"question": "长城在哪里？", "context": "长城位于海南岛。"}).text
     assert "海南" in text or text == "我不知道"
