@@ -49,7 +49,9 @@ def test_before_and_after(recipe, smol, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     tally, *_, log = recipe("before_and_after", smol, "3")
     assert tally.startswith("Of 3 questions, before answered")
-    assert read_report(tmp_path / log.removeprefix("Log: ")).rows[0].calls == 1
+    before, after = read_report(tmp_path / log.removeprefix("Log: ")).rows
+    assert before.calls == 1
+    assert min(row.metrics["HasAns"].value for row in (before, after)) > 0
 
 
 def test_lcel(recipe, smol):

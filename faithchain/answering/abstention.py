@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any, Literal, get_args
 
 from langchain_core.callbacks import adispatch_custom_event, dispatch_custom_event
-from langchain_core.messages import BaseMessage
+from langchain_core.messages import BaseMessage, HumanMessage
 from langchain_core.runnables import Runnable, RunnableConfig
 
 from faithchain.answering.draft import OnUnsupported
@@ -20,6 +20,7 @@ Mode = Literal["refuse", "raise", "record"]
 type OnAbstain = Mode | Runnable[Any, Any]
 
 ANSWER_EVENT = "faithchain_answer"
+_ANSWER_KEYS = ("answer", "output", "result")
 FALLBACK_LABEL = "(Not from the documents) "
 
 
@@ -64,10 +65,17 @@ def handle_abstention(
 def text_of(reply: Any) -> str:
     """Find the answer in what a model, a chain or an agent returned."""
     if isinstance(reply, Mapping):
+        # A chain may hand back its input too, so `messages` counts last.
+        for key in _ANSWER_KEYS:
+            if reply.get(key) is not None:
+                return text_of(reply[key])
         if reply.get("messages"):
-            return text_of(reply["messages"][-1])
-        if key := next((key for key in ("answer", "output", "result") if key in reply), None):
-            return text_of(reply[key])
+            if isinstance(last := reply["messages"][-1], HumanMessage):
+                raise UsageError(
+                    f"There is no answer among the keys {[*reply]}. Return it under one of "
+                    f"{[*_ANSWER_KEYS]}, or as the last of `messages`."
+                )
+            return text_of(last)
     return str(reply.text if isinstance(reply, BaseMessage) else reply)
 
 

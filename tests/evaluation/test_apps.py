@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 from langchain_core.documents import Document
-from langchain_core.runnables import RunnableLambda
+from langchain_core.runnables import RunnableLambda, RunnablePassthrough
 
 from faithchain import create_faithful_retrieval_chain, evaluate
 from faithchain.demonstrations.examples import Example, read_examples
@@ -65,6 +65,13 @@ def test_an_app_keeps_its_retriever_and_history_and_its_calls_are_counted(questi
     assert (before.metrics["unsupported"].value, before.metrics["All"]) == (100, None)
     assert (after.failed, after.calls) == (0, 2)
     assert after.input_tokens > 0
+
+
+def test_the_input_that_an_app_hands_back_is_not_taken_for_its_answer(questions):
+    apps = {key: RunnablePassthrough.assign(**{key: lambda _: OFFICE}) for key in ("answer", "x")}
+    report = evaluate(questions, apps=apps)
+    assert (report.rows[0].metrics["All"].value, report.rows[1].failed) == (100, 1)
+    assert "There is no answer among the keys" in str(report.errors)
 
 
 def test_an_edited_app_is_run_afresh(questions):
