@@ -18,6 +18,8 @@ from safetensors import safe_open
 
 # Architectures that only ever call their linear layers, and never read `.weight` themselves.
 _ARCHITECTURES = {"bert", "granitemoehybrid", "llama", "mistral", "qwen2", "t5"}
+# An output layer is widened to fp32 in blocks. Whole, it would take 400 MB anew for each token.
+_BLOCK_ROWS = 4096
 
 
 class HalfLinear(torch.nn.Module):
@@ -26,22 +28,24 @@ class HalfLinear(torch.nn.Module):
     def __init__(self, weight: torch.Tensor, bias: torch.Tensor | None, *, pack: bool) -> None:
         super().__init__()
         self.weight = torch.empty(0)  # T5 asks for its dtype
-        self._bias = None if bias is None else bias.detach().float().clone()
-        self._is_packed = pack
-        self._half = (
-            torch.ops.quantized.linear_prepack_fp16(weight.float(), self._bias)
-            if pack
-            else weight.detach().half()
-        )
+        bias = None if bias is None else bias.detach().float().clone()
+        self._packed = None
+        if pack:
+            self._packed = torch.ops.quantized.linear_prepack_fp16(weight.float(), bias)
+        else:
+            weights = weight.detach().half().split(_BLOCK_ROWS)
+            biases = [None] * len(weights) if bias is None else bias.split(_BLOCK_ROWS)
+            self._blocks = [*zip(weights, biases, strict=True)]
 
     def forward(self, inputs: torch.Tensor) -> torch.Tensor:
-        if self._is_packed:
-            outputs = torch.ops.quantized.linear_dynamic_fp16(inputs, self._half)
-        else:
-            # On AMD, oneDNN is twice as fast as the MKL behind `functional.linear`.
-            weight = self._half.float()
-            outputs = torch.ops.mkldnn._linear_pointwise(inputs, weight, self._bias, "none", [], "")
-        return cast(torch.Tensor, outputs)
+        if self._packed is not None:
+            return cast(torch.Tensor, torch.ops.quantized.linear_dynamic_fp16(inputs, self._packed))
+        # On AMD, oneDNN is twice as fast as the MKL behind `functional.linear`.
+        parts: list[torch.Tensor] = [
+            torch.ops.mkldnn._linear_pointwise(inputs, weight.float(), bias, "none", [], "")
+            for weight, bias in self._blocks
+        ]
+        return torch.cat(parts, -1) if parts[1:] else parts[0]
 
 
 def best_device() -> torch.device:
