@@ -82,7 +82,9 @@ def languages(data_dir: Path, limit: int | None) -> None:
         declined: dict[str, list[bool]] = {"answerable": [], "unanswerable": []}
         for turn in turns.nomiracl(data_dir, language, limit or 60):
             declined[turn.kind].append(steps.run(pipeline.decide(turn.question, {})).declines)
-        print(language, balanced_accuracy(*declined.values()), *map(share, declined.values()))
+        # The published Spanish rows that answer come without their passages.
+        shares = [f"{kind} {share(each)}" for kind, each in declined.items() if each]
+        print(f"Declined in {language}:", *shares)
 
 
 def courtesies() -> None:

@@ -46,9 +46,7 @@ RUNS: dict[str, dict[str, Any]] = {
     "figure2-nq": {"dataset": "nq", "models": FLAN, **SWEEP, "limit": 30},
     "figure3-realtime-qa": {"dataset": "realtime-qa", "models": FLAN, **SWEEP, "limit": 20},
     "default-realtime-qa": {"dataset": "realtime-qa", "methods": ["faithchain"], "limit": 139},
-    "default-realtime-qa-paired": {"dataset": "realtime-qa", **DEFAULTS, "limit": 40},
     "default-squad2": {"dataset": "squad2", **DEFAULTS, "limit": 100},
-    "default-clapnq": {"dataset": "clapnq", **DEFAULTS, "limit": 100},
     "default-clapnq-all": {"dataset": "clapnq", "methods": ["faithchain"], "limit": 388},
     "default-nq": {"dataset": "nq", **DEFAULTS, "limit": 40},
     "wordings": {
