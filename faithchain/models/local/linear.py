@@ -33,8 +33,8 @@ class HalfLinear(torch.nn.Module):
         if pack:
             self._packed = torch.ops.quantized.linear_prepack_fp16(weight.float(), bias)
         else:
-            weights = weight.detach().half().split(_BLOCK_ROWS)
-            biases = [None] * len(weights) if bias is None else bias.split(_BLOCK_ROWS)
+            weights = torch.split(weight.detach().half(), _BLOCK_ROWS)
+            biases = [None] * len(weights) if bias is None else torch.split(bias, _BLOCK_ROWS)
             self._blocks = [*zip(weights, biases, strict=True)]
 
     def forward(self, inputs: torch.Tensor) -> torch.Tensor:
