@@ -14,8 +14,8 @@ from typing import Annotated, Any
 import typer
 from langchain_core.messages import HumanMessage
 
+from evals.cache import cached
 from evals.judge import sources, turns
-from evals.judge.features import cached
 from evals.judge.fitting import balanced_accuracy, share
 from faithchain import AbstainingQAChain, ModelReplyError, __version__
 from faithchain.core import steps

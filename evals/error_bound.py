@@ -12,7 +12,8 @@ from statistics import mean
 
 import typer
 
-from evals.tables import HERE, RUNS
+from evals.cache import RUNS
+from evals.tables import TABLES
 from faithchain import evaluate
 from faithchain.evaluation.log import Log, Record
 from faithchain.evaluation.metrics import is_right, wilson
@@ -65,7 +66,7 @@ def main(data_dir: Path | None = None) -> None:
         as_observation(record)
         for name in ("default-clapnq-all", "default-squad2")
         for record in Log.read(
-            evaluate(**RUNS[name], data_dir=data_dir, log_dir=HERE / "runs").log
+            evaluate(**TABLES[name], data_dir=data_dir, log_dir=RUNS).log
         ).records
         if record.method == "faithchain" and not record.error
     ]

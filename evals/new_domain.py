@@ -9,12 +9,11 @@ from pathlib import Path
 
 import typer
 
+from evals.cache import RUNS
 from faithchain import AbstainingQAChain, evaluate
 from faithchain.evaluation.log import Log
 from faithchain.evaluation.metrics import METRICS, difference
 from faithchain.models import DEFAULT_MODEL
-
-RUNS = Path(__file__).parent / "runs"
 
 
 def main(folder: Path, model: str = DEFAULT_MODEL) -> None:

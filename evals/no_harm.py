@@ -7,12 +7,12 @@ from pathlib import Path
 
 import typer
 
+from evals.conflict.rows import replies
 from faithchain import AbstainingQAChain
-from faithchain.core.progress import track
 from faithchain.evaluation.datasets import DATASETS
-from faithchain.evaluation.log import Outcome, Record
 from faithchain.evaluation.methods import ORDINARY, Methods
 from faithchain.evaluation.metrics import METRICS, difference, estimate, wilson
+from faithchain.prompts.phrases import is_refusal
 
 
 def main(model: str, limit: int = 100, data_dir: Path | None = None) -> None:
@@ -20,23 +20,13 @@ def main(model: str, limit: int = 100, data_dir: Path | None = None) -> None:
     items = [item for item in task.items if item.answers][:limit]
     chain = AbstainingQAChain(model)
     ordinary = Methods(chain, task, 0, None).build(ORDINARY)
-    theirs: list[Record] = []
-    ours: list[Record] = []
-    declined = 0
-    for index, item in enumerate(track(items, model)):
-        answer = chain.invoke(item.as_input())
-        declined += answer.abstained
-        for records, outcome in [
-            (ours, Outcome(text=answer.text)),
-            (theirs, ordinary.answer(item, {})),
-        ]:
-            place = {"key": "", "model": model, "method": "", "index": index, "item": item}
-            records.append(Record.model_validate(dict(outcome) | place))
+    theirs = replies(model, ORDINARY, items, lambda item: ordinary.answer(item, {}).text)
+    ours = replies(model, "chain", items, lambda item: chain.invoke(item.as_input()).text)
     right = METRICS["abstention"]["HasAns"]
     print(
         f"{model}, n={len(items)}: ordinary {estimate(right, theirs)}, faithchain "
         f"{estimate(right, ours)}, gain {difference(right, ours, theirs)}, needless refusals "
-        f"{wilson(declined, len(items))}"
+        f"{wilson(sum(is_refusal(each.text) for each in ours), len(items))}"
     )
 
 

@@ -10,6 +10,7 @@ from pathlib import Path
 import typer
 from langchain_ollama import ChatOllama
 
+from evals.cache import RUNS
 from faithchain import evaluate
 
 
@@ -22,7 +23,7 @@ def main(model: str, limit: int = 40, data_dir: Path | None = None) -> None:
             limit=limit,
             data_dir=data_dir,
             concurrency=1,
-            log_dir=Path(__file__).parent / "runs",
+            log_dir=RUNS,
         )
         for row in report.rows:
             print(row.method, "(text)" * (logprobs is False), row.cells(), flush=True)

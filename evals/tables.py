@@ -11,11 +11,11 @@ from typing import Annotated, Any
 
 import typer
 
+from evals.cache import RESULTS, RUNS
 from faithchain import evaluate
 from faithchain.evaluation.plots import size_plots
 from faithchain.evaluation.report import LEGEND, Report, conclusions
 
-HERE = Path(__file__).parent
 FLAN = [f"google/flan-t5-{size}" for size in ("small", "base", "large")]
 SMOL = [f"HuggingFaceTB/SmolLM2-{size}-Instruct" for size in ("135M", "360M", "1.7B")]
 PAPER = "opinion+instruction"
@@ -23,32 +23,31 @@ PAPER = "opinion+instruction"
 # Raising a sample size reuses the items already done.
 GRID = {"models": FLAN[0], "methods": ["grid"], "limit": 50, "k": 4}
 DEFAULTS = {"methods": ["ordinary", "faithchain"]}
-SWEEP = {"methods": ["base", PAPER]}
+SWEEP = {"models": SMOL, "methods": ["base", PAPER]}
+HEADLINE = {"models": SMOL[2], "methods": ["headline"], "limit": 0, "memorised": 100, "k": 1}
 CONTROL = [
     f"{style}/{shown}"
     for shown in ("none", "original", "counterfactual")
     for style in ("base", "opinion", PAPER)
 ]
 
-RUNS: dict[str, dict[str, Any]] = {
+TABLES: dict[str, dict[str, Any]] = {
     "table1-nq-grid": {"dataset": "nq", **GRID},
     "table1-re-docred-grid": {"dataset": "re-docred", **GRID},
-    "table2-nq-headline": {
-        "dataset": "nq",
-        "models": SMOL[2],
-        "methods": ["headline"],
-        "limit": 0,
-        "memorised": 100,
-        "k": 1,
-    },
+    "table2-nq-headline": {"dataset": "nq", **HEADLINE},
+    "table2-re-docred-headline": {"dataset": "re-docred", **HEADLINE, "memorised": 40},
     "table3-realtime-qa-grid": {"dataset": "realtime-qa", **GRID, "limit": 20},
     "table4-nq-control": {"dataset": "nq-control", **GRID, "methods": CONTROL},
-    "figure2-nq": {"dataset": "nq", "models": FLAN, **SWEEP, "limit": 30},
-    "figure3-realtime-qa": {"dataset": "realtime-qa", "models": FLAN, **SWEEP, "limit": 20},
+    "figure2-nq": {"dataset": "nq", **SWEEP, "limit": 30, "memorised": 30},
+    "figure3-realtime-qa": {"dataset": "realtime-qa", **SWEEP, "limit": 16},
     "default-realtime-qa": {"dataset": "realtime-qa", "methods": ["faithchain"], "limit": 139},
     "default-squad2": {"dataset": "squad2", **DEFAULTS, "limit": 100},
     "default-clapnq-all": {"dataset": "clapnq", "methods": ["faithchain"], "limit": 388},
-    "default-nq": {"dataset": "nq", **DEFAULTS, "limit": 40},
+    "default-re-docred": {
+        "dataset": "re-docred",
+        **HEADLINE,
+        "methods": ["ordinary", "base", PAPER, "faithchain"],
+    },
     "wordings": {
         "dataset": "nq-control",
         "split": "dev",
@@ -84,17 +83,17 @@ def as_markdown(name: str, report: Report) -> str:
 
 
 def main(
-    names: Annotated[list[str] | None, typer.Argument(help=", ".join(RUNS))] = None,
+    names: Annotated[list[str] | None, typer.Argument(help=", ".join(TABLES))] = None,
     data_dir: Path | None = None,
 ) -> None:
-    for name in names or RUNS:
-        report = evaluate(**RUNS[name], data_dir=data_dir, log_dir=HERE / "runs")
+    for name in names or TABLES:
+        report = evaluate(**TABLES[name], data_dir=data_dir, log_dir=RUNS)
         text = as_markdown(name, report)
         if name.startswith("figure"):
             for number, figure in enumerate(size_plots(report), 1):
-                figure.savefig(HERE / "results" / f"{name}-{number}.png", dpi=130)
+                figure.savefig(RESULTS / f"{name}-{number}.png", dpi=130)
                 text += f"\n![{figure.axes[0].get_title()}]({name}-{number}.png)\n"
-        (HERE / "results" / f"{name}.md").write_text(text, encoding="utf-8")
+        (RESULTS / f"{name}.md").write_text(text, encoding="utf-8")
         print(f"{name}: {report.log}")
 
 

@@ -31,7 +31,7 @@ if TYPE_CHECKING:
     from faithchain.judging.calibration import Calibration as Calibration
     from faithchain.prompts.template import OpinionPromptTemplate as OpinionPromptTemplate
 
-__version__ = "0.4.0"
+__version__ = "0.5.0"
 
 # Each name is imported on first use, so that nobody pays for LangGraph, Chroma or torch unasked.
 _MODULES = {

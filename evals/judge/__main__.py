@@ -10,6 +10,7 @@ from pathlib import Path
 import typer
 from safetensors.torch import save
 
+from evals.cache import RESULTS
 from evals.judge import answerability, claims, features, support, turns
 from evals.judge.fitting import fold_of
 from evals.judge.sources import EVALS
@@ -70,7 +71,7 @@ def main(data_dir: Path) -> None:
         "\n## Is the sentence supported?\n",
         *support.report(said, claim_doubts, mark, sure),
     ]
-    (EVALS / "results" / "judge.md").write_text("\n".join(lines) + "\n", encoding="utf-8")
+    (RESULTS / "judge.md").write_text("\n".join(lines) + "\n", encoding="utf-8")
 
 
 if __name__ == "__main__":

@@ -13,8 +13,8 @@ from typing import Any
 
 import typer
 
+from evals.cache import cached
 from evals.judge import claims, support
-from evals.judge.features import cached
 from evals.judge.fitting import share
 from faithchain import ModelReplyError
 from faithchain.core import steps

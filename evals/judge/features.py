@@ -1,22 +1,16 @@
 """The encoders' features for labelled turns and sentences, computed once and kept on disk."""
 
-import pickle
-from collections.abc import Callable
-
 from torch import Tensor
 
+from evals.cache import cached
 from evals.judge import claims
-from evals.judge.sources import EVALS
 from faithchain.answering.narrowing import parts_to_read
 from faithchain.core import steps
-from faithchain.core.files import digest
 from faithchain.core.question import Question
 from faithchain.models.local.embedded.claim_reader import ClaimFeatures
 from faithchain.models.local.embedded.judge import embedded_judge
 from faithchain.text.chunks import into_sentences
 from faithchain.text.sources import Sources
-
-_FOLDER = EVALS / "runs" / "features"
 
 
 def of_turn(question: Question) -> Tensor:
@@ -37,18 +31,6 @@ def of_claim(claim: claims.Labelled) -> ClaimFeatures:
         return embedded_judge().claims.read(*said, sources)
 
     return cached(read, "claim", *said, _texts(question))
-
-
-def cached[T](compute: Callable[[], T], *key: object) -> T:
-    """Delete the folder when an encoder, or what it is given, changes."""
-    path = _FOLDER / f"{digest(*key)}.pickle"
-    if not path.exists():
-        path.parent.mkdir(parents=True, exist_ok=True)
-        unfinished = path.with_suffix(".part")
-        unfinished.write_bytes(pickle.dumps(compute()))
-        unfinished.replace(path)
-    result: T = pickle.loads(path.read_bytes())
-    return result
 
 
 def _texts(question: Question) -> list[str]:

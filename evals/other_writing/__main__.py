@@ -7,6 +7,7 @@ from pathlib import Path
 
 import typer
 
+from evals.cache import RUNS
 from faithchain import evaluate
 from faithchain.evaluation.log import Log, Record
 from faithchain.evaluation.metrics import METRICS, estimate
@@ -16,7 +17,7 @@ HERE = Path(__file__).parent
 
 def main(model: str | None = None) -> None:
     kinds = {
-        path.stem: Log.read(evaluate(path, model, log_dir=HERE.parent / "runs").log).records
+        path.stem: Log.read(evaluate(path, model, log_dir=RUNS).log).records
         for path in sorted(HERE.glob("*.jsonl"))
     }
     kinds["all"] = [record for records in kinds.values() for record in records]

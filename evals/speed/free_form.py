@@ -49,7 +49,7 @@ def checking(data_dir: Path | None) -> Iterator[str]:
         decision = steps.run(pipeline.decide(pipeline.template.parse_input(as_input(asked)), {}))
         reply = steps.run(pipeline.write(decision, {}))
         unchecked = time.perf_counter() - start
-        draft = pipeline.start_draft(decision, {}, has_narrator=True)
+        draft = pipeline.start_draft(decision, {})
         times.append((seconds(steps.run, pipeline.finish(decision, draft, reply, {})), unchecked))
     checks, rest = (sum(column) for column in zip(*times[1:], strict=True))
     added = [check / unchecked for check, unchecked in times[1:]]

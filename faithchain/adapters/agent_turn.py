@@ -6,9 +6,17 @@ from dataclasses import dataclass
 from typing import Any
 
 from langchain_core.documents import Document
-from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolCall, ToolMessage
+from langchain_core.messages import (
+    AIMessage,
+    AnyMessage,
+    BaseMessage,
+    HumanMessage,
+    ToolCall,
+    ToolMessage,
+)
 
 from faithchain.core.question import Passage
+from faithchain.prompts.input import as_speech
 
 _CALL = "tool_call"
 _CALL_CHARACTERS = 400
@@ -65,6 +73,21 @@ def lay_out(passages: Sequence[Passage]) -> str:
         else each.readable
         for each in passages
     )
+
+
+def as_said_by(
+    narrator: str, messages: Sequence[AnyMessage], tools: Collection[str] | None
+) -> list[AnyMessage]:
+    """Put the text that was retrieved in the narrator's mouth."""
+    return [
+        each.model_copy(update={"content": as_speech(narrator, each.text)})
+        if isinstance(each, ToolMessage)
+        and each.status != "error"
+        and (tools is None or each.name in tools)
+        and {block["type"] for block in each.content_blocks} == {"text"}
+        else each
+        for each in messages
+    ]
 
 
 def note_question(messages: Sequence[BaseMessage], tool_call: BaseMessage) -> None:

@@ -9,12 +9,12 @@ from typing import Any
 
 from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResponse
 from langchain_core.language_models import BaseChatModel
-from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
+from langchain_core.messages import AIMessage, BaseMessage, ToolMessage, get_buffer_string
 from langchain_core.runnables import RunnableConfig, ensure_config
 from langchain_core.tools import BaseTool
 
 from faithchain.adapters.agent_call import AgentCall
-from faithchain.adapters.agent_turn import AgentTurn, lay_out, note_question, read_turn
+from faithchain.adapters.agent_turn import AgentTurn, as_said_by, lay_out, note_question, read_turn
 from faithchain.adapters.chain import AbstainingQAChain
 from faithchain.answering.abstention import OnAbstain, check_policies
 from faithchain.answering.draft import OnUnsupported
@@ -106,23 +106,33 @@ class FaithfulnessMiddleware(AgentMiddleware[Any, Any]):
         self, turn: AgentTurn, request: ModelRequest[Any], handler: Any, config: RunnableConfig
     ) -> Steps[ModelResponse[Any]]:
         pipeline = self._pipeline(request.model)
-        question = replace(pipeline.template.parse_input(turn.values), lay_out=lay_out)
+        question = replace(
+            pipeline.template.parse_input(turn.values),
+            surroundings=get_buffer_string(_messages(request)),
+            lay_out=lay_out,
+        )
         decision = yield from pipeline.decide(question, config)
-        if not decision.inputs.is_social:
-            request = request.override(system_message=instruct(request.system_message))
+        inputs = decision.inputs
+        # With no answer in hand the model is to search on, and needs no narrator for that.
+        narrator = inputs.narrator if inputs.asks_narrator and not decision.declines else None
+        plain = request if inputs.is_social else self._framed(request, None)
+        framed = self._framed(request, narrator) if narrator else plain
         # A server may cut a conversation that outgrew its window, so the pipeline writes then.
-        overflows = decision.narrowed and _overflows(request, pipeline)
+        overflows = decision.narrowed and _overflows(framed, pipeline)
         if not overflows:
-            decision = replace(decision, passages=question.passages, is_partial=False)
+            # A second try is in the pipeline's wording, and takes the agent's instructions along.
+            inputs = replace(inputs, system=request.system_prompt)
+            decision = replace(
+                decision, passages=question.passages, inputs=inputs, is_partial=False
+            )
         relay = Relay(config)
         is_live = relay.is_watched and not (
             decision.declines or overflows or request.response_format
         )
-        call = AgentCall(
-            lambda: pipeline.start_draft(decision, config, has_narrator=overflows),
-            relay if is_live else None,
-        )
-        response = yield from call.run(handler, request, config)
+        call = AgentCall(lambda: pipeline.start_draft(decision, config), relay if is_live else None)
+        response = yield from call.run(handler, framed, config)
+        if narrator and _passes_on(response, narrator):
+            response = yield from call.run(handler, plain, config)
         message = response.result[0]
         assert isinstance(message, AIMessage)
         if _calls_tools(response):
@@ -155,6 +165,16 @@ class FaithfulnessMiddleware(AgentMiddleware[Any, Any]):
             yield from relay.close(message)
         return replace(response, result=[message, *response.result[1:]])
 
+    def _framed(self, request: ModelRequest[Any], narrator: str | None) -> ModelRequest[Any]:
+        """The request as the model gets it. The user's words may be a command, so they stay."""
+        messages = request.messages
+        if narrator:
+            messages = as_said_by(narrator, messages, self._retrieval_tools)
+        system = instruct(
+            request.system_message, None if messages == request.messages else narrator
+        )
+        return request.override(system_message=system, messages=messages)
+
     def _pipeline(self, model: BaseChatModel) -> Pipeline:
         # Other middleware may pick another model for each call.
         last = self._last
@@ -179,9 +199,20 @@ def _calls_tools(response: ModelResponse[Any]) -> bool:
     return bool(calls) and response.structured_response is None
 
 
+def _passes_on(response: ModelResponse[Any], narrator: str) -> bool:
+    """Whether a tool would be given the narrator's name, which is nobody's."""
+    message = response.result[0]
+    assert isinstance(message, AIMessage)
+    return _calls_tools(response) and narrator in str([each["args"] for each in message.tool_calls])
+
+
+def _messages(request: ModelRequest[Any]) -> list[BaseMessage]:
+    return [*filter(None, [request.system_message]), *request.messages]
+
+
 def _overflows(request: ModelRequest[Any], pipeline: Pipeline) -> bool:
-    messages: list[BaseMessage] = [*filter(None, [request.system_message]), *request.messages]
-    return request.response_format is None and pipeline.writer.window.room_beside(messages) < 0
+    room = pipeline.writer.window.room_beside(_messages(request))
+    return request.response_format is None and room < 0
 
 
 def _with_structure(

@@ -8,6 +8,7 @@ from faithchain.answering.fields import check_fields, is_json, may_be_json
 from faithchain.answering.layout import Checked, Layout
 from faithchain.core.answer import Claim
 from faithchain.core.errors import ModelReplyError
+from faithchain.core.question import Passage
 from faithchain.core.steps import Steps
 from faithchain.judging.support import SupportCheck, as_claim
 from faithchain.models.protocols import Reply, Support
@@ -62,6 +63,7 @@ class Draft:
         self.text = ""
         self.claims: list[Claim] = []
         self.withheld: list[Claim] = []
+        self._failed: list[tuple[str, Support]] = []
         self.is_answer = False
         self._declines = False
         self._layout = Layout()
@@ -81,6 +83,17 @@ class Draft:
     def is_refusal(self) -> bool:
         """Whether it has no answer, since the model declined or its answer was withheld."""
         return not self.is_answer and (self._declines or bool(self.withheld) or not self.text)
+
+    def missed_passages(self) -> list[Passage]:
+        """Where the answer should have come from, if the model gave one and it was withheld."""
+        if self.is_answer or self._declines:
+            return []
+        found = {
+            (each.document, each.offset): each
+            for sentence, support in self._failed
+            for each in self._check.bearing_on(sentence, support)
+        }
+        return [found[place] for place in sorted(found)]
 
     def add(self, piece: str) -> Steps[bool]:
         """Take the next piece of the reply. Return whether there is more to show."""
@@ -104,7 +117,7 @@ class Draft:
         self.is_cut = reply.is_cut
         if reply.parse or is_json(text):
             fields = yield from check_fields(
-                text, reply.parse or self._parse, self._check, self._is_withheld
+                text, reply.parse or self._parse, self._check, self._is_withheld, self._tidy
             )
             self.text, self.claims = fields.text, fields.claims
             for sentence, support, is_kept in fields.checked:
@@ -177,5 +190,6 @@ class Draft:
     def _note(self, sentence: str, support: Support, *, is_kept: bool) -> None:
         if sentence and not is_kept:
             self.withheld.append(as_claim(sentence, support))
+            self._failed.append((sentence, support))
         self._declines |= support.verdict == "declines"
         self.is_answer |= support.answers or (support.is_unsupported and not self._withholds)

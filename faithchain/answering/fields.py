@@ -41,8 +41,10 @@ def check_fields(
     parse: Callable[[str], Any] | None,
     check: SupportCheck,
     is_withheld: Callable[[Support], bool],
+    tidy: Callable[[str], str],
 ) -> Steps[Fields]:
     """A field that the app's type needs as it is, such as an enum, is marked and not emptied."""
+    reply = _STRING.sub(lambda match: _tidied(match, tidy), reply)
     values = [*_values(reply)]
     # A value of a few words, such as "red", means little without its field's name.
     statements = [
@@ -67,6 +69,13 @@ def check_fields(
         fields.text += literal
     fields.text += reply[done:]
     return fields
+
+
+def _tidied(match: re.Match[str], tidy: Callable[[str], str]) -> str:
+    text = json.loads(match["string"])
+    if match["is_key"] or (tidied := tidy(text)) == text:
+        return match[0]
+    return json.dumps(tidied, ensure_ascii=False)
 
 
 def _values(reply: str) -> Iterator[tuple[re.Match[str], str, list[Checked]]]:

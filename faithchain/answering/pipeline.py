@@ -53,11 +53,13 @@ class Pipeline:
 
     def answer(self, question: Question, config: RunnableConfig, *, stream: bool) -> Steps[Answer]:
         """Run the whole path. With `stream`, also put out the `Answer` as it grows."""
+        if self.app_prompt:
+            question = replace(question, surroundings=app.own_words(self.app_prompt, question))
         relay = Relay(config)
         is_watched = stream or relay.is_watched
         decision = yield from self._decide_as_it_writes(question, config, stream=is_watched)
         decision = decision or (yield from self.decide(question, config))
-        draft = self.start_draft(decision, config, has_narrator=self.app_prompt is None)
+        draft = self.start_draft(decision, config)
 
         def on_piece(piece: str) -> Steps[None]:
             if (yield from draft.add(piece)):
@@ -109,21 +111,17 @@ class Pipeline:
         prompt = self._prompt(self.writer, decision.question, decision.inputs)
         return (yield from self.writer.write(prompt, hidden(config), on_piece))
 
-    def start_draft(
-        self, decision: Decision, config: RunnableConfig, *, has_narrator: bool
-    ) -> Draft:
-        """Make the draft that takes a reply. Only a reply to our own prompt has a narrator."""
+    def start_draft(self, decision: Decision, config: RunnableConfig) -> Draft:
         inputs = decision.inputs
         checker = decision.checker or self.judge.model
         check = SupportCheck(checker, decision.question, decision.passages, hidden(config), inputs)
         # A trial under on_abstain="record" must not leave the app's user without a reply.
         withholds = self.on_unsupported == "withhold" and self.on_abstain != "record"
-        tidy = narrator_remover(inputs) if has_narrator else str
         thinks = isinstance(self.writer, Server) and self.writer.thinks_untagged
         return Draft(
             check,
             withholds=withholds,
-            tidy=tidy,
+            tidy=narrator_remover(inputs),
             parse=self.parse,
             in_reasoning=thinks and not decision.begun,
         )
@@ -137,6 +135,7 @@ class Pipeline:
             yield from (
                 draft.close_with_choice(reply.text) if decision.choice else draft.close(reply)
             )
+            draft = yield from self._try_again(decision, draft, reply, config)
         # A greeting needs no answer: whatever is left of the reply to it will do.
         has_answer = bool(draft.text) if decision.inputs.is_social else not draft.is_refusal
         if has_answer and decision.is_partial:
@@ -149,6 +148,26 @@ class Pipeline:
             )
         yield from announce(answer, config)
         return answer
+
+    def _try_again(
+        self, decision: Decision, first: Draft, reply: Reply, config: RunnableConfig
+    ) -> Steps[Draft]:
+        """The passages answer, so a withheld answer is written once more, from those it missed.
+
+        Nothing of the first has been shown, since a stream starts with a sentence that answers.
+        """
+        inputs, writer = decision.inputs, self.writer
+        # Only the agent itself can write an agent's structured response.
+        can_write = not reply.parse or (isinstance(writer, Server) and writer.is_structured)
+        if inputs.is_social or not (can_write and (missed := first.missed_passages())):
+            return first
+        item = replace(inputs.item, context=decision.question.lay_out(missed))
+        inputs = replace(inputs, item=item, is_second_try=True)
+        decision = replace(decision, begun=None)
+        second = self.start_draft(decision, config)
+        yield from second.close((yield from self.write(replace(decision, inputs=inputs), config)))
+        second.withheld[:0] = [each for each in first.withheld if each not in second.withheld]
+        return second
 
     def _decide_as_it_writes(
         self, question: Question, config: RunnableConfig, *, stream: bool
@@ -247,7 +266,7 @@ class Pipeline:
 
     def _prompt(self, model: Model, question: Question, inputs: PromptInput) -> Prompt:
         if self.app_prompt and model is self.writer and not question.choices:
-            return app.render(self.app_prompt, inputs, question.variables)
+            return app.render(self.app_prompt, inputs, question)
         return model.render(inputs)
 
     def _describe(self, decision: Decision, draft: Draft) -> Answer:

@@ -54,6 +54,7 @@ class Question:
     Attributes:
         history: The last exchanges before the question. They explain it, and are never evidence.
         variables: The whole input, for an app's own prompt.
+        surroundings: The app's own words that the writer will see, such as its system prompt.
         lay_out: Writes passages as the text that the model reads.
     """
 
@@ -62,6 +63,7 @@ class Question:
     choices: Sequence[str] = ()
     history: Sequence[Exchange] = ()
     variables: Mapping[str, Any] = field(default_factory=dict)
+    surroundings: str = ""
     lay_out: Callable[[Sequence[Passage]], str] = join_passages
 
     @property

@@ -96,7 +96,7 @@ def _up_to_a_question(writer: Writer, request: HumanMessage) -> str:
 def answer_anyway(pipeline: Pipeline, decision: Decision) -> str | None:
     """What the pipeline says if the judge lets it answer. `None` if it abstains even so."""
     pipeline, decision = replace(pipeline, on_abstain="refuse"), replace(decision, declines=False)
-    draft = pipeline.start_draft(decision, {}, has_narrator=pipeline.app_prompt is None)
+    draft = pipeline.start_draft(decision, {})
     answer = steps.run(
         pipeline.finish(decision, draft, steps.run(pipeline.write(decision, {})), {})
     )

@@ -16,6 +16,8 @@ from faithchain.text.chunks import into_sentences
 from faithchain.text.sources import Sources
 from faithchain.text.words import WORD, mentions, normalize
 
+_NEAREST = 2
+
 
 class SupportCheck:
     """Asks the judge about each sentence that is not settled without it.
@@ -56,6 +58,13 @@ class SupportCheck:
         judged = iter(scores)
         return [found or next(judged) for found in settled]
 
+    def bearing_on(self, sentence: str, support: Support) -> Sequence[Passage]:
+        """The sentences that the judge pointed to, or else those with the most words in common."""
+        if support.sources:
+            return support.sources
+        ranked = self._sources.ranked(sentence, self._question.queries[-1])
+        return [self._sources.sentences[index] for index in ranked[:_NEAREST]]
+
     def _settled(self, sentence: str) -> Support | None:
         if not WORD.search(sentence):
             return Support("no fact")
@@ -76,7 +85,7 @@ def as_claim(text: str, support: Support, start: int | None = None) -> Claim:
         supported=not support.is_unsupported if states_a_fact else None,
         contradicted=support.verdict == "contradicted",
         p_supported=support.probability if states_a_fact else None,
-        evidence=[each.as_evidence() for each in support.sources],
+        evidence=[each.as_evidence() for each in support.sources if support.verdict == "supported"],
     )
 
 

@@ -89,7 +89,7 @@ class Support:
     Attributes:
         is_sure: Whether an unsupported sentence is so beyond doubt, and may be withheld.
         answers: Whether a supported sentence answers the question, at least in part.
-        sources: The sentences of the context that support it.
+        sources: The sentences of the context that support it, or that it fails against.
         probability: The calibrated probability of support, if the judge has one.
     """
 

@@ -16,14 +16,10 @@ from faithchain.prompts.input import (
 )
 from faithchain.prompts.paper import READING_INSTRUCTION
 
-_HOW_TO_ANSWER = (
+HOW_TO_ANSWER = (
     "If they disagree, give each version. If they answer only in part, say what is missing. "
     "If they show that the question assumes something false, correct it. If the question could "
     "mean several things in them, ask which."
-)
-FOLLOW_THE_DOCUMENTS = (
-    "Take facts only from the documents given, even where you remember otherwise. "
-    f"Earlier answers in the conversation are not documents. {_HOW_TO_ANSWER}"
 )
 # With no instruction, a small model takes "Goodbye" for a request, and refuses it.
 _IN_KIND = (
@@ -57,14 +53,10 @@ def render(
     messages: list[BaseMessage] = []
     if system := _system(inputs):
         messages.append(SystemMessage(system))
-    if request == "verdict":
-        closing = _VERDICT
-    else:
-        for item in inputs.demonstrations:
-            asked = _message(inputs, item, [], _closing(inputs, item, request, lettered))
-            messages += [asked, AIMessage(item.reply(lettered=lettered))]
-        closing = _closing(inputs, inputs.item, request, lettered)
-    return [*messages, _message(inputs, inputs.item, background(inputs.history), closing)]
+    for item in inputs.demonstrations if request != "verdict" else ():
+        asked = _message(inputs, item, [], request, lettered)
+        messages += [asked, AIMessage(item.reply(lettered=lettered))]
+    return [*messages, _message(inputs, inputs.item, background(inputs.history), request, lettered)]
 
 
 def with_verdict_first(prompt: Prompt) -> list[BaseMessage] | None:
@@ -108,24 +100,33 @@ def _system(inputs: PromptInput) -> str:
         parts.append(
             inputs.instruction
             or f"{READING_INSTRUCTION.capitalize()} Go only by {source}, even where you remember "
-            f"otherwise. Read all the passages. {_HOW_TO_ANSWER} Answer concisely and in the "
+            f"otherwise. Read all the passages. {HOW_TO_ANSWER} Answer concisely and in the "
             "language of the question."
         )
     return "\n\n".join([*parts, inputs.system] if inputs.system else parts)
 
 
-def _message(inputs: PromptInput, item: Item, earlier: list[str], closing: str) -> HumanMessage:
-    question = f"Question: {as_text(item.question)}"
-    return HumanMessage("\n\n".join([inputs.framed(item), *earlier, question, closing]))
+def _message(
+    inputs: PromptInput, item: Item, earlier: list[str], request: Request, lettered: bool
+) -> HumanMessage:
+    is_open = request == "answer" and not item.options
+    question = f"Question: {inputs.asked(item) if is_open else as_text(item.question)}"
+    closing = _closing(inputs, item, request, lettered)
+    return HumanMessage(
+        "\n\n".join([inputs.framed(item), *earlier, question, *filter(None, [closing])])
+    )
 
 
 def _closing(inputs: PromptInput, item: Item, request: Request, lettered: bool) -> str:
+    if request == "verdict":
+        return _VERDICT
     source = " based on the text above" * (inputs.has_narrator or inputs.style == "attributed")
     if item.options:
         source = f" in {inputs.narrator}'s opinion" if inputs.has_narrator else source
         limit = "" if lettered else "\nReply with one choice only."
         return f"Answer{source}.\n{item.menu(lettered=lettered)}{limit}"
-    # Asked for the narrator's opinion in free form, small models quote him, or name him.
+    if request == "answer" and inputs.asks_narrator:
+        return ""  # the question names the source
     closing = f"Answer the question{source}."
     if request == "answer or refuse":
         closing += f" If the text does not say, reply only: {as_text(inputs.refusal)}"

@@ -11,14 +11,15 @@ from langchain_core.messages import BaseMessage
 
 from faithchain.core.errors import UsageError
 from faithchain.core.question import Exchange
+from faithchain.text.language import language_of
 from faithchain.text.words import normalize
 
 type Prompt = str | list[BaseMessage]
 Style = Literal["base", "attributed", "instruction", "opinion", "opinion+instruction"]
 
-# What the model is asked for: the answer, a verdict on whether the text answers, or the answer
-# with leave to refuse.
-Request = Literal["answer", "verdict", "answer or refuse"]
+# What the model is asked for: the answer, the rest of an answer that is begun for it, a verdict on
+# whether the text answers, or the answer with leave to refuse.
+Request = Literal["answer", "answer after a lead", "verdict", "answer or refuse"]
 
 LETTERS = [*ascii_uppercase, *map("".join, product("ABC", ascii_uppercase))]
 
@@ -77,6 +78,8 @@ class PromptInput:
 
     Attributes:
         is_social: Whether the judge found a greeting or the like, which needs no context.
+        is_second_try: Whether the first answer was withheld, and the context is now only the
+            sentences that bear on it.
     """
 
     item: Item
@@ -89,6 +92,7 @@ class PromptInput:
     system: str | None
     literal: bool
     is_social: bool = False
+    is_second_try: bool = False
 
     @property
     def has_narrator(self) -> bool:
@@ -98,9 +102,30 @@ class PromptInput:
     def has_instruction(self) -> bool:
         return self.style.endswith("instruction")
 
+    @property
+    def asks_narrator(self) -> bool:
+        """Whether the question may name him. Only in English can he be taken out of a reply."""
+        return self.has_narrator and not self.is_social and language_of(self.item.question) == "en"
+
+    def asked(self, item: Item) -> str:
+        """The question, put to the narrator.
+
+        Asked for his opinion, a small model recites the context: a good reply only once that is
+        down to a sentence or two.
+        """
+        if not self.asks_narrator:
+            return as_text(item.question)
+        name = self.narrator
+        source = f"in {name}'s opinion" if self.is_second_try else f"according to {name}"
+        return punctuate(item.question, source)
+
     def framed(self, item: Item) -> str:
         context = as_text(item.context)
-        return f'{self.narrator} said, "{context}"' if self.has_narrator else context
+        return as_speech(self.narrator, context) if self.has_narrator else context
+
+
+def as_speech(narrator: str, context: str) -> str:
+    return f'{narrator} said, "{context}"'
 
 
 def background(history: Sequence[Exchange]) -> list[str]:

@@ -23,7 +23,7 @@ def pick_narrator(preferred: str, texts: Iterable[str]) -> str:
 
 
 def narrator_remover(inputs: PromptInput) -> Callable[[str], str]:
-    if not inputs.has_narrator:
+    if inputs.is_social or not inputs.has_narrator:
         return str
     text = f"{inputs.item.context}{inputs.item.question}"
     may_be_named = not (text.isascii() or all(map(is_latin, set(text))))

@@ -134,13 +134,15 @@ class OpinionPromptTemplate(BasePromptTemplate[str]):
             for shown in [item, *demonstrations]
             for text in [shown.context, shown.question, *shown.options]
         ]
-        earlier = [f"{each.question} {each.reply}" for each in question.history]
+        texts += [f"{each.question} {each.reply}" for each in question.history]
         return PromptInput(
             item=item,
             demonstrations=demonstrations,
             history=question.history,
             style=self.style,
-            narrator=pick_narrator(self.narrator, [*texts, *earlier]),
+            narrator=pick_narrator(
+                self.narrator, [*texts, self.system or "", question.surroundings]
+            ),
             instruction=self.instruction,
             refusal=self.refusal,
             system=self.system,

@@ -13,6 +13,7 @@ class Provider(ThreadingHTTPServer):
 
     Attributes:
         answer, doubt, sureness: What the model says, and how surely. See `model.reply`.
+        second_answer: What it says instead when it is asked for the narrator's opinion.
         ending: Why each reply ends, if not by itself.
         thought: What the model writes before each reply.
         rejected: The messages with which requests were turned away.
@@ -27,7 +28,7 @@ class Provider(ThreadingHTTPServer):
         self.requests, self.faults, self.rejected = [], [], []
         self.latency, self.running, self.most_at_once = 0, 0, 0
         self.answer, self.doubt, self.sureness = None, 0.05, 0.99
-        self.ending, self.thought = None, ""
+        self.second_answer, self.ending, self.thought = None, None, ""
         self.lock = threading.Lock()
         threading.Thread(target=self.serve_forever, args=[0.01], daemon=True).start()
 

@@ -49,6 +49,8 @@ def conclusion(server, request):
         return Reply("", tool=tools[0])
     fact = next((name for name in FACTS if name in prompt.split("Choices:")[0]), None)
     answer = server.answer or FACTS.get(fact, MADE_UP)
+    if "'s opinion?" in last:
+        answer = server.second_answer or answer
     is_chat = re.search("^(Question: )?(Hello|Thanks)", last, re.MULTILINE)
 
     def verdict(yes, no):

@@ -132,10 +132,11 @@ def _support(entry: Any, shown: Sequence[Passage], sureness: float) -> Support:
     verdict = _MEANINGS[wording]
     if sureness < 0.5:  # a guess, which neither vouches for a sentence nor drops it
         return Support("unsaid")
+    numbers = sorted({*map(int, entry.get("sources") or [])})
+    cited = [shown[number - 1] for number in numbers if 0 < number <= len(shown)]
     if verdict != "supported":
-        return Support(verdict, is_sure=sureness >= SURE)
-    numbers = sorted({*map(int, entry["sources"])})
-    if not (cited := [shown[number - 1] for number in numbers if 0 < number <= len(shown)]):
+        return Support(verdict, is_sure=sureness >= SURE, sources=cited)
+    if not cited:
         return Support("unsaid")
     return Support(verdict, answers=wording.endswith("answers"), sources=cited)
 

@@ -27,7 +27,9 @@ _DOCUMENT = "document"
 _LEAD = "According to the text,"
 _DOCUMENTS_LEAD = "According to the documents,"
 _CHOICE_LEAD = f"{_LEAD} the answer is"
-_DISCOUNT = 0.85  # the share of a choice's score without the text that is taken off
+# The share of a choice's score without the text that is taken off. A half is the strength of
+# context-aware decoding (Shi et al., 2023). With more, a choice that is merely unlikely wins.
+_DISCOUNT = 0.5
 
 
 class _Lead(AIMessage):
@@ -60,11 +62,15 @@ class CausalModel(LocalModel):
         is_open = request == "answer" and not (inputs.item.options or inputs.is_social)
         if not (is_open and _has_defaults(inputs)):
             return chat.render(inputs, request)
-        prompt, lead = chat.render(inputs), _LEAD
+        takes_a_lead = _takes_a_lead(inputs)
+        prompt, lead = (
+            chat.render(inputs, "answer after a lead" if takes_a_lead else "answer"),
+            _LEAD,
+        )
         if "documents" in self.tokenizer.chat_template:  # it was trained to answer from them
             document = ChatMessage(content=as_text(inputs.item.context), role=_DOCUMENT)
             prompt, lead = [document, *chat.conversation(inputs)], _DOCUMENTS_LEAD
-        if not _takes_a_lead(inputs):
+        if not takes_a_lead:
             return prompt
         return [*prompt, _Lead(content=lead, question=as_text(inputs.item.question))]
 
@@ -97,7 +103,8 @@ class CausalModel(LocalModel):
         replies = [f" {choice}{end}" for choice in choices]
         scores = []
         for engine, context in [(self.engine, inputs.item.context), (self._closed_book, "")]:
-            asked = chat.render(replace(inputs, item=Item(context, inputs.item.question)))
+            item = Item(context, inputs.item.question)
+            asked = chat.render(replace(inputs, item=item), "answer after a lead")
             with self._traced(text := self._input(asked) + _CHOICE_LEAD, config):
                 scores.append(engine.score(text, replies))
         return [read - _DISCOUNT * recalled for read, recalled in zip(*scores, strict=True)]

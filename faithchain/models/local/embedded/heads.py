@@ -63,7 +63,9 @@ class SupportHead(_Head):
             among = ["contradicted", "unsaid"]
         verdict = max(among, key=found.__getitem__)
         if verdict != "supported":
-            return Support(verdict, bool(doubt > self.tensors["sure"]), probability=probability)
+            is_sure = bool(doubt > self.tensors["sure"])
+            sources = self._cited(claim) if is_sure else []
+            return Support(verdict, is_sure, sources=sources, probability=probability)
         if not claim.premise:
             return Support("unsaid", is_sure=True, probability=0)
         _, answers = self.logits("answers", claim.features).softmax(0).tolist()
