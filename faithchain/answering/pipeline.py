@@ -2,6 +2,7 @@
 
 `decide` runs before anything is written, and `finish` on what was written. Every way in calls
 these two. Only the step between them differs: in an agent, the agent's own model call writes.
+If the check withholds the answer, `finish` has it written once more.
 """
 
 from collections.abc import Callable, Sequence
@@ -53,8 +54,8 @@ class Pipeline:
 
     def answer(self, question: Question, config: RunnableConfig, *, stream: bool) -> Steps[Answer]:
         """Run the whole path. With `stream`, also put out the `Answer` as it grows."""
-        if self.app_prompt:
-            question = replace(question, surroundings=app.own_words(self.app_prompt, question))
+        own_words = app.own_words(self.app_prompt, question) if self.app_prompt else ""
+        question = replace(question, surroundings=f"{own_words}{self.template.system or ''}")
         relay = Relay(config)
         is_watched = stream or relay.is_watched
         decision = yield from self._decide_as_it_writes(question, config, stream=is_watched)

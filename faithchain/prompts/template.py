@@ -141,7 +141,7 @@ class OpinionPromptTemplate(BasePromptTemplate[str]):
             history=question.history,
             style=self.style,
             narrator=pick_narrator(
-                self.narrator, [*texts, self.system or "", question.surroundings]
+                self.narrator, [*texts, question.surroundings]
             ),
             instruction=self.instruction,
             refusal=self.refusal,
