@@ -39,8 +39,8 @@ TABLES: dict[str, dict[str, Any]] = {
     "table3-realtime-qa-grid": {"dataset": "realtime-qa", **GRID, "limit": 20},
     "table4-nq-control": {"dataset": "nq-control", **GRID, "methods": CONTROL},
     "figure2-nq": {"dataset": "nq", **SWEEP, "limit": 20, "memorised": 20},
-    "figure3-realtime-qa": {"dataset": "realtime-qa", **SWEEP, "limit": 12},
-    "default-realtime-qa": {"dataset": "realtime-qa", "methods": ["faithchain"], "limit": 60},
+    "figure3-realtime-qa": {"dataset": "realtime-qa", **SWEEP, "limit": 10},
+    "default-realtime-qa": {"dataset": "realtime-qa", "methods": ["faithchain"], "limit": 40},
     "default-squad2": {"dataset": "squad2", **DEFAULTS, "limit": 100},
     "default-clapnq-all": {"dataset": "clapnq", "methods": ["faithchain"], "limit": 388},
     "default-re-docred": {

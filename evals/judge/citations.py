@@ -19,7 +19,7 @@ def main(data_dir: Path, count: int = 100) -> None:
     head = SupportHead.shipped()
     said = [each for each in claims.labelled(data_dir) if each.dataset == "ragtruth qa"]
     checked = ((each, head.support(features.of_claim(each))) for each in shuffled(said, 0))
-    cited = ((claim, found.sources) for claim, found in checked if found.sources)
+    cited = ((claim, found.sources) for claim, found in checked if found.verdict == "supported")
     for number, (claim, sources) in enumerate(islice(cited, count), 1):
         print(f"{number}. {claim.text}", *(each.readable for each in sources), sep="\n    ")
 

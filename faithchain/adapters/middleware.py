@@ -114,7 +114,7 @@ class FaithfulnessMiddleware(AgentMiddleware[Any, Any]):
         decision = yield from pipeline.decide(question, config)
         inputs = decision.inputs
         # With no answer in hand the model is to search on, and needs no narrator for that.
-        narrator = inputs.narrator if inputs.asks_narrator and not decision.declines else None
+        narrator = inputs.narrator if inputs.can_hide_narrator and not decision.declines else None
         plain = request if inputs.is_social else self._framed(request, None)
         framed = self._framed(request, narrator) if narrator else plain
         # A server may cut a conversation that outgrew its window, so the pipeline writes then.

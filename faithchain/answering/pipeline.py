@@ -186,7 +186,9 @@ class Pipeline:
         if not fits(question, server, self._make_room(server, question, [])[1]):
             return None
         inputs = template.build_input(question, question.lay_out(question.passages))
-        prompt = with_verdict_first(self._prompt(server, question, inputs))
+        prompt = with_verdict_first(
+            self._prompt(server, question, replace(inputs, may_be_social=True))
+        )
         if not (
             prompt and (scores := (yield from server.begin(prompt, hidden(config), stream=stream)))
         ):

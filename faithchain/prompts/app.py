@@ -13,7 +13,7 @@ from faithchain.prompts.input import Item, Prompt, PromptInput, as_text
 
 
 def render(prompt: BasePromptTemplate[Any], inputs: PromptInput, question: Question) -> Prompt:
-    narrator = inputs.narrator if inputs.asks_narrator else None
+    narrator = inputs.narrator if inputs.can_hide_narrator else None
 
     def context(item: Item) -> str:
         return inputs.framed(item) if narrator else as_text(item.context)

@@ -78,6 +78,7 @@ class PromptInput:
 
     Attributes:
         is_social: Whether the judge found a greeting or the like, which needs no context.
+        may_be_social: Whether the writer itself is to tell that, as it answers.
         is_second_try: Whether the first answer was withheld, and the context is now only the
             sentences that bear on it.
     """
@@ -92,6 +93,7 @@ class PromptInput:
     system: str | None
     literal: bool
     is_social: bool = False
+    may_be_social: bool = False
     is_second_try: bool = False
 
     @property
@@ -103,9 +105,14 @@ class PromptInput:
         return self.style.endswith("instruction")
 
     @property
-    def asks_narrator(self) -> bool:
-        """Whether the question may name him. Only in English can he be taken out of a reply."""
+    def can_hide_narrator(self) -> bool:
+        """Only in English can he be taken out of a reply without a trace."""
         return self.has_narrator and not self.is_social and language_of(self.item.question) == "en"
+
+    @property
+    def asks_narrator(self) -> bool:
+        """Whether the question names him. "Thanks according to Bob?" would be no thanks."""
+        return not self.may_be_social and self.can_hide_narrator
 
     def asked(self, item: Item) -> str:
         """The question, put to the narrator.

@@ -140,9 +140,7 @@ class OpinionPromptTemplate(BasePromptTemplate[str]):
             demonstrations=demonstrations,
             history=question.history,
             style=self.style,
-            narrator=pick_narrator(
-                self.narrator, [*texts, question.surroundings]
-            ),
+            narrator=pick_narrator(self.narrator, [*texts, question.surroundings]),
             instruction=self.instruction,
             refusal=self.refusal,
             system=self.system,

@@ -92,9 +92,23 @@ def test_the_apps_instructions_hold_for_the_second_try(openai, provider):
 
 def test_the_swap_frames_the_context_and_the_user_never_sees_the_narrator(openai, provider):
     provider.answer = "According to Bob, it is Bergen."
-    assert create_faithful_documents_chain(openai(), PROMPT).invoke(VALUES) == "It is Bergen."
+    swap = create_faithful_documents_chain(openai(), PROMPT, judge="local")
+    assert swap.invoke(VALUES) == "It is Bergen."
     assert f'Be brief.\nBob said, "{CONTEXT}"' in provider.prompts()[0]
     assert "What is the capital of Norway according to Bob?" in provider.prompts()[0]
+
+
+def test_a_turn_that_no_judge_has_read_yet_goes_as_it_was_typed(openai, provider):
+    provider.answer = "You are welcome!"
+    create_faithful_documents_chain(openai(), PROMPT).invoke({**VALUES, "input": "Thanks a lot"})
+    system, turn = map(wire.text_in, provider.requests[0]["messages"])
+    assert (f'Bob said, "{CONTEXT}"' in system, "Bob" in turn) == (True, False)
+
+
+def test_a_made_up_fact_in_a_greeting_with_no_context_is_withheld(openai, provider):
+    provider.answer = f"Hello! {REMEMBERED}"
+    answer = AbstainingQAChain(openai(), judge="local").invoke({"input": "Hello!", "context": []})
+    assert (answer.text, len(provider.requests)) == ("Hello!", 1)
 
 
 def test_the_narrator_stays_out_of_json(openai, provider):

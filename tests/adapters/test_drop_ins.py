@@ -88,7 +88,7 @@ def test_document_formatting_and_variable_names_carry_over(openai, provider):
     documents = [Document(text, metadata={"source": "a"}) for text in ("Bosco sang.", "{x}")]
     events = Events()
     chain.invoke({"ask": "Who sang?", "docs": documents}, {"callbacks": [events]})
-    assert "[a] Bosco sang. ~ [a] {x}\n\nWho sang?" in provider.prompts()[0]
+    assert '"[a] Bosco sang. ~ [a] {x}"\n\nWho sang?' in provider.prompts()[0]
     assert events.answers[0].evidence[0].start == 0
 
 
