@@ -75,7 +75,7 @@ def main(
     data_dir: Path | None = None,
 ) -> None:
     served = cache(lambda: ChatOllama(model=ollama, temperature=0, num_predict=384))
-    ways = {
+    ways: dict[str, Callable[[], Callable[[Example], str]]] = {
         ORDINARY: partial(plain, ORDINARY, data_dir),
         PAPER: partial(plain, "opinion+instruction/none", data_dir, _PAPER_TOKENS),
         "chain": partial(chain, MODEL),
