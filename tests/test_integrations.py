@@ -63,7 +63,7 @@ def test_lcel(recipe, smol):
 
 def test_agent(recipe, smol):
     *answered, declined = recipe("agent", smol)
-    assert "Bergen" in answered[0]
+    assert "Bergen" in answered[-1]
     assert "handbook.md" in answered[-1]
     assert declined == "I don't know []"
 

@@ -41,7 +41,7 @@ def inputs_for(item: Example, pick: Pick = lambda _: []) -> PromptInput:
 
 def main(
     model: str = "HuggingFaceTB/SmolLM2-360M-Instruct",
-    limit: int = 30,
+    limit: int = 20,
     data_dir: Path | None = None,
 ) -> None:
     items, pools = memorised(model, limit, data_dir), DATASETS["nq"](data_dir, "test", 0).pools

@@ -76,10 +76,10 @@ def lay_out(passages: Sequence[Passage]) -> str:
 
 
 def as_said_by(
-    narrator: str, messages: Sequence[AnyMessage], tools: Collection[str] | None
+    narrator: str, messages: list[AnyMessage], tools: Collection[str] | None
 ) -> list[AnyMessage]:
-    """Put the text that was retrieved in the narrator's mouth."""
-    return [
+    """Put the text that was retrieved in the narrator's mouth, and refer the user's turn to him."""
+    framed = [
         each.model_copy(update={"content": as_speech(narrator, each.text)})
         if isinstance(each, ToolMessage)
         and each.status != "error"
@@ -88,6 +88,13 @@ def as_said_by(
         else each
         for each in messages
     ]
+    start, question = _find_question(messages)
+    if framed != messages and messages[start].content == question:
+        # In brackets, since the turn may be a command, which must not become a question.
+        framed[start] = messages[start].model_copy(
+            update={"content": f"{question} (according to {narrator})"}
+        )
+    return framed
 
 
 def note_question(messages: Sequence[BaseMessage], tool_call: BaseMessage) -> None:

@@ -166,7 +166,7 @@ class FaithfulnessMiddleware(AgentMiddleware[Any, Any]):
         return replace(response, result=[message, *response.result[1:]])
 
     def _framed(self, request: ModelRequest[Any], narrator: str | None) -> ModelRequest[Any]:
-        """The request as the model gets it. The user's words may be a command, so they stay."""
+        """The request as the model gets it. The agent's state is left as it is."""
         messages = request.messages
         if narrator:
             messages = as_said_by(narrator, messages, self._retrieval_tools)

@@ -14,9 +14,7 @@ from faithchain.prompts.input import PromptInput
 from faithchain.prompts.phrases import REFUSAL, is_refusal
 from faithchain.text.chunks import into_sentences
 from faithchain.text.sources import Sources
-from faithchain.text.words import WORD, mentions, normalize
-
-_NEAREST = 2
+from faithchain.text.words import WORD, mentions, normalize, terms
 
 
 class SupportCheck:
@@ -59,11 +57,12 @@ class SupportCheck:
         return [found or next(judged) for found in settled]
 
     def bearing_on(self, sentence: str, support: Support) -> Sequence[Passage]:
-        """The sentences that the judge pointed to, or else those with the most words in common."""
-        if support.sources:
+        """The sentences that the judge pointed to, and if they are off the subject, the nearest."""
+        sources, asked = self._sources, self._question.queries[-1]
+        if any(terms(asked) & terms(each.readable) for each in support.sources):
             return support.sources
-        ranked = self._sources.ranked(sentence, self._question.queries[-1])
-        return [self._sources.sentences[index] for index in ranked[:_NEAREST]]
+        nearest = [sources.ranked(each, asked)[:1] for each in (sentence, asked)]
+        return [*support.sources, *(sources.sentences[i] for each in nearest for i in each)]
 
     def _settled(self, sentence: str) -> Support | None:
         if not WORD.search(sentence):

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable, Iterable
-from functools import partial
 from itertools import chain, count
 
 from faithchain.prompts.input import PromptInput
@@ -27,7 +26,19 @@ def narrator_remover(inputs: PromptInput) -> Callable[[str], str]:
         return str
     text = f"{inputs.item.context}{inputs.item.question}"
     may_be_named = not (text.isascii() or all(map(is_latin, set(text))))
-    return partial(remove_narrator, narrator=inputs.narrator, may_be_named=may_be_named)
+    is_quoting = False
+
+    def remove(sentence: str) -> str:
+        """His words may run over several sentences, the last of which closes the quote."""
+        nonlocal is_quoting
+        rest = remove_narrator(sentence, inputs.narrator, may_be_named=may_be_named)
+        if is_quoting and rest.endswith('"') and rest.count('"') % 2:
+            is_quoting = False
+            return rest[:-1]
+        is_quoting |= sentence.count('"') - rest.count('"') == 1
+        return rest
+
+    return remove
 
 
 def remove_narrator(answer: str, narrator: str, *, may_be_named: bool = False) -> str:

@@ -54,6 +54,18 @@ def test_a_remembered_answer_is_written_again_from_the_passage_it_missed(openai,
     assert all(SOURCE in each and ASIDE not in each for each in tries)
 
 
+def test_an_answer_from_the_wrong_passage_is_pointed_to_the_right_one(openai, provider):
+    provider.answer = "Ferries leave for Oslo at dawn."
+    AbstainingQAChain(openai()).invoke(VALUES)
+    (prompt,) = second_tries(provider)
+    assert (SOURCE in prompt, "Trains" in prompt) == (True, False)
+
+
+def test_the_narrators_quote_is_closed_in_a_later_sentence(openai, provider):
+    provider.answer = f'Bob said, "{ASIDE}\n\n{SOURCE}"'
+    assert AbstainingQAChain(openai()).invoke(VALUES).text == f"{ASIDE}\n\n{SOURCE}"
+
+
 def test_it_abstains_when_the_second_try_fails_too(openai, provider):
     provider.answer, provider.second_answer = REMEMBERED, "It is Oslo."
     answer = AbstainingQAChain(openai()).invoke(VALUES)
@@ -121,10 +133,10 @@ def test_the_narrator_stays_out_of_json(openai, provider):
 def test_an_agents_state_keeps_what_the_tool_returned(openai, provider, content):
     provider.answer = "Bob says that it is Bergen."
     agent = create_agent(openai(), middleware=[FaithfulnessMiddleware()])
-    *_, found, reply = agent.invoke(searched(QUESTION, content))["messages"]
-    assert (found.content, reply.text) == (content, "It is Bergen.")
+    asked, _, found, reply = agent.invoke(searched(QUESTION, content))["messages"]
+    assert (asked.text, found.content, reply.text) == (QUESTION, content, "It is Bergen.")
     sent = [wire.text_in(each) for each in provider.requests[1]["messages"]]
-    assert (sent[1], sent[-1]) == (QUESTION, f'Bob said, "{CONTEXT}"')
+    assert (sent[1], sent[-1]) == (f"{QUESTION} (according to Bob)", f'Bob said, "{CONTEXT}"')
 
 
 def test_an_app_that_has_its_own_bob_keeps_him(openai, provider):

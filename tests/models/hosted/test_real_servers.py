@@ -62,7 +62,7 @@ def test_a_long_context_is_read_within_the_window(ollama):
     values = {**OFFICE, "context": [*FILLER[:8], OFFICE["context"]]}
     answer = AbstainingQAChain(llm, judge="local").invoke(values, {"callbacks": [events]})
     assert answer.narrowed
-    assert OFFICE["context"] in events.prompts[-1]
+    assert OFFICE["context"] in events.prompts[0]
     assert max(map(len, events.prompts)) < 640 * 4
 
 
