@@ -140,9 +140,8 @@ class Methods:
 
     def _ask_chain(self, item: Example, config: RunnableConfig) -> Outcome:
         answer = self._chain.invoke(item.as_input(), config)
-        if self._task.kind == "relation" and (scores := answer.choices):
-            # Every sentence has a label, if only "no relation".
-            return Outcome(text=max(item.choices, key=scores.__getitem__))
+        if self._task.kind == "relation" and answer.fallback:
+            return Outcome(text=answer.text)
         abstained = answer.abstained or (not item.choices and says_it_cannot(answer.text))
         return Outcome(text=answer.text, abstained=abstained, p_idk=answer.p_idk)
 

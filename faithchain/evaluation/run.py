@@ -9,6 +9,7 @@ from filelock import FileLock
 
 from faithchain import __version__
 from faithchain.adapters.chain import AbstainingQAChain
+from faithchain.answering.abstention import Mode
 from faithchain.core.errors import UsageError, has_local_extra
 from faithchain.core.files import digest
 from faithchain.evaluation.apps import App, as_method, judges_in, secrets_in
@@ -85,8 +86,12 @@ def evaluate(
         if limit is not None:  # a file is often sorted by topic
             task = replace(task, items=shuffled(task.items, seed))
     rows = [as_method(name, app) for name, app in (apps or {}).items()]
+    # Every sentence has a relation, if only "no relation", so the writer is always asked for it.
+    on_abstain: Mode = "record" if task.kind == "relation" else "refuse"
     chains = [
-        AbstainingQAChain(each, judge=judge, prompt=template, calibration=calibration)
+        AbstainingQAChain(
+            each, judge=judge, prompt=template, calibration=calibration, on_abstain=on_abstain
+        )
         for each in ([] if apps else several)
     ]
     judges = [chain.pipeline.judge.model for chain in chains]
