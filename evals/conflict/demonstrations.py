@@ -30,7 +30,8 @@ def picks(pool: Sequence[Example], way: str, k: int) -> Pick:
     """Random demonstrations are drawn once, so that all prompts share them as a prefix."""
     if way == "nearest":
         return CounterfactualExampleSelector.from_examples(pool, k=k).select_examples
-    return lambda _: [each.as_demonstration() for each in shuffled(pool, 0)[:k]]
+    drawn = [each.as_demonstration() for each in shuffled(pool, 0)[:k]]
+    return lambda _: drawn
 
 
 def inputs_for(item: Example, pick: Pick = lambda _: []) -> PromptInput:
@@ -44,7 +45,8 @@ def main(
     limit: int = 20,
     data_dir: Path | None = None,
 ) -> None:
-    items, pools = memorised(model, limit, data_dir), DATASETS["nq"](data_dir, "test", 0).pools
+    items = memorised(model, limit, data_dir)
+    pools = {kind: build() for kind, build in DATASETS["nq"](data_dir, "test", 0).pools.items()}
     writer: Any = open_model(model)
     writer.window.answer_tokens = 40
 
@@ -63,7 +65,7 @@ def main(
         "none, with the lead and AdaCAD": in_process,
     }
     for kind, way, k in product(pools, ("random", "nearest"), (4, 16)):
-        rows[f"{kind}, {way}, k = {k}"] = partial(as_served, picks(pools[kind](), way, k))
+        rows[f"{kind}, {way}, k = {k}"] = partial(as_served, picks(pools[kind], way, k))
     done = {row: replies(model, row, items, reply) for row, reply in rows.items()}
     method = (
         f"`python -m evals.conflict.demonstrations`: {model}, on memorised test items of NQ, with "

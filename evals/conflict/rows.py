@@ -11,12 +11,9 @@ from faithchain.demonstrations.examples import Example
 from faithchain.evaluation.log import Log, Record
 from faithchain.evaluation.metrics import METRICS, difference, estimate, knows
 from faithchain.evaluation.report import LEGEND
-from faithchain.evaluation.task import Split
 
 
-def memorised(
-    model: str, count: int, data_dir: Path | None, split: Split = "test"
-) -> list[Example]:
+def memorised(model: str, count: int, data_dir: Path | None) -> list[Example]:
     """NQ items with the answer swapped, whose true answer the model gives closed-book."""
     report = evaluate(
         "nq",
@@ -24,7 +21,6 @@ def memorised(
         methods=[],
         limit=0,
         memorised=count,
-        split=split,
         data_dir=data_dir,
         log_dir=RUNS,
     )

@@ -6,7 +6,7 @@ NAME is SmolLM2-1.7B on the server at `OLLAMA_HOST`, made as in tests/conftest.p
 """
 
 from collections.abc import Callable
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -74,14 +74,14 @@ def main(
     limit: int = 100,
     data_dir: Path | None = None,
 ) -> None:
-    served = cache(lambda: ChatOllama(model=ollama, temperature=0, num_predict=384))
+    served = ChatOllama(model=ollama, temperature=0, num_predict=384)
     ways: dict[str, Callable[[], Callable[[Example], str]]] = {
         ORDINARY: partial(plain, ORDINARY, data_dir),
         PAPER: partial(plain, "opinion+instruction/none", data_dir, _PAPER_TOKENS),
         "chain": partial(chain, MODEL),
         "swap": partial(swap, MODEL),
-        "chain on Ollama": lambda: chain(served()),
-        "middleware on Ollama": lambda: middleware(served()),
+        "chain on Ollama": partial(chain, served),
+        "middleware on Ollama": partial(middleware, served),
     }
     items = memorised(MODEL, limit, data_dir)
     done = {row: replies(MODEL, row, items, ways[row]()) for row in rows or ways}

@@ -211,8 +211,8 @@ def _messages(request: ModelRequest[Any]) -> list[BaseMessage]:
 
 
 def _overflows(request: ModelRequest[Any], pipeline: Pipeline) -> bool:
-    room = pipeline.writer.window.room_beside(_messages(request))
-    return request.response_format is None and room < 0
+    window = pipeline.writer.window
+    return request.response_format is None and window.room_beside(_messages(request)) < 0
 
 
 def _with_structure(
