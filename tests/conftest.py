@@ -6,14 +6,14 @@ import sys
 import time
 import urllib.request
 from contextlib import contextmanager
-from functools import lru_cache
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
 from faithchain.models.hosted.connection import LESSONS
-from faithchain.models.local.embedded.encoders import DebertaEncoder, T5Encoder
+from faithchain.models.local.embedded.claim_reader import ClaimReader
+from faithchain.models.local.embedded.question_reader import QuestionReader
 from tests.provider import Provider
 
 settings.register_profile("quick", derandomize=True, max_examples=150, deadline=None, database=None)
@@ -46,16 +46,26 @@ def private_cache(tmp_path_factory):
 
 
 @pytest.fixture(autouse=True, scope="session")
-def remembering_encoders():
-    """Many tests send one turn in many ways. The real encoders need read it only once."""
+def remembering_readers():
+    """Many tests send one turn in many ways. The real encoders need read it only once.
+
+    Only the features are kept: the layers' states would take gigabytes.
+    """
 
     def remembering(read):
-        recall = lru_cache(maxsize=32)(lambda encoder, tokens: [*read(encoder, [*tokens])])
-        return lambda encoder, tokens: iter(recall(encoder, (*tokens,)))
+        known = {}
+
+        def recall(reader, *arguments):
+            key = repr([getattr(each, "sentences", each) for each in arguments])
+            if key not in known:
+                known[key] = read(reader, *arguments)
+            return known[key]
+
+        return recall
 
     with pytest.MonkeyPatch.context() as patch:
-        for encoder in (T5Encoder, DebertaEncoder):
-            patch.setattr(encoder, "read", remembering(encoder.read))
+        for reader in (QuestionReader, ClaimReader):
+            patch.setattr(reader, "read", remembering(reader.read))
         yield
 
 
