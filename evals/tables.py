@@ -23,7 +23,7 @@ PAPER = "opinion+instruction"
 # Raising a sample size reuses the items already done.
 GRID = {"models": FLAN[0], "methods": ["grid"], "limit": 50, "k": 4}
 DEFAULTS = {"methods": ["ordinary", "faithchain"]}
-SWEEP = {"models": FLAN, "methods": ["base", PAPER]}
+SWEEP = {"models": SMOL, "methods": ["base", PAPER]}
 HEADLINE = {"models": SMOL[2], "methods": ["headline"], "limit": 0, "memorised": 100, "k": 1}
 CONTROL = [
     f"{style}/{shown}"
@@ -35,10 +35,11 @@ TABLES: dict[str, dict[str, Any]] = {
     "table1-nq-grid": {"dataset": "nq", **GRID},
     "table1-re-docred-grid": {"dataset": "re-docred", **GRID},
     "table2-nq-headline": {"dataset": "nq", **HEADLINE},
+    "table2-re-docred-headline": {"dataset": "re-docred", **HEADLINE},
     "table3-realtime-qa-grid": {"dataset": "realtime-qa", **GRID, "limit": 20},
     "table4-nq-control": {"dataset": "nq-control", **GRID, "methods": CONTROL},
-    "figure2-nq": {"dataset": "nq", **SWEEP, "limit": 30},
-    "figure3-realtime-qa": {"dataset": "realtime-qa", **SWEEP, "limit": 20},
+    "figure2-nq": {"dataset": "nq", **SWEEP, "limit": 60, "memorised": 30},
+    "figure3-realtime-qa": {"dataset": "realtime-qa", **SWEEP, "limit": 30},
     "default-realtime-qa": {"dataset": "realtime-qa", "methods": ["faithchain"], "limit": 139},
     "default-squad2": {"dataset": "squad2", **DEFAULTS, "limit": 100},
     "default-clapnq-all": {"dataset": "clapnq", "methods": ["faithchain"], "limit": 388},
