@@ -22,10 +22,10 @@ from faithchain import AbstainingQAChain, FaithfulnessMiddleware, create_faithfu
 from faithchain.demonstrations.examples import Example
 from faithchain.evaluation.datasets import DATASETS
 from faithchain.evaluation.methods import ORDINARY, Methods
+from faithchain.evaluation.run import ANSWER_TOKENS
 
 MODEL = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 PAPER = "the paper's"
-_PAPER_TOKENS = 40  # as in `evaluate`. With more, the model recites the whole passage.
 _APP = (
     "You are an assistant for question-answering tasks. Use the following pieces of retrieved "
     "context to answer the question. If you don't know the answer, say that you don't know. Use "
@@ -77,7 +77,8 @@ def main(
     served = ChatOllama(model=ollama, temperature=0, num_predict=384)
     ways: dict[str, Callable[[], Callable[[Example], str]]] = {
         ORDINARY: partial(plain, ORDINARY, data_dir),
-        PAPER: partial(plain, "opinion+instruction/none", data_dir, _PAPER_TOKENS),
+        # With more tokens than `evaluate` gives it, the model recites the whole passage.
+        PAPER: partial(plain, "opinion+instruction/none", data_dir, ANSWER_TOKENS),
         "chain": partial(chain, MODEL),
         "swap": partial(swap, MODEL),
         "chain on Ollama": partial(chain, served),

@@ -62,8 +62,7 @@ class Draft:
     def _start_over(self) -> None:
         self.text = ""
         self.claims: list[Claim] = []
-        self.withheld: list[Claim] = []
-        self._failed: list[tuple[str, Support]] = []
+        self._withheld: list[tuple[str, Support]] = []
         self.is_answer = False
         self._declines = False
         self._layout = Layout()
@@ -80,9 +79,18 @@ class Draft:
         self._start_over()
 
     @property
+    def withheld(self) -> list[Claim]:
+        return [as_claim(*each) for each in self._withheld]
+
+    def add_withheld(self, earlier: Draft) -> None:
+        """Put what an earlier try lost before this one's, but no claim twice."""
+        own = self.withheld
+        self._withheld[:0] = [each for each in earlier._withheld if as_claim(*each) not in own]
+
+    @property
     def is_refusal(self) -> bool:
         """Whether it has no answer, since the model declined or its answer was withheld."""
-        return not self.is_answer and (self._declines or bool(self.withheld) or not self.text)
+        return not self.is_answer and (self._declines or bool(self._withheld) or not self.text)
 
     def missed_passages(self) -> list[Passage]:
         """Where the answer should have come from, if the model gave one and it was withheld."""
@@ -90,7 +98,7 @@ class Draft:
             return []
         found = {
             (each.document, each.offset): each
-            for sentence, support in self._failed
+            for sentence, support in self._withheld
             for each in self._check.bearing_on(sentence, support)
         }
         return [found[place] for place in sorted(found)]
@@ -189,7 +197,6 @@ class Draft:
 
     def _note(self, sentence: str, support: Support, *, is_kept: bool) -> None:
         if sentence and not is_kept:
-            self.withheld.append(as_claim(sentence, support))
-            self._failed.append((sentence, support))
+            self._withheld.append((sentence, support))
         self._declines |= support.verdict == "declines"
         self.is_answer |= support.answers or (support.is_unsupported and not self._withholds)

@@ -54,8 +54,7 @@ class Pipeline:
 
     def answer(self, question: Question, config: RunnableConfig, *, stream: bool) -> Steps[Answer]:
         """Run the whole path. With `stream`, also put out the `Answer` as it grows."""
-        own_words = app.own_words(self.app_prompt, question) if self.app_prompt else ""
-        question = replace(question, surroundings=f"{own_words}{self.template.system or ''}")
+        question = self.surround(question)
         relay = Relay(config)
         is_watched = stream or relay.is_watched
         decision = yield from self._decide_as_it_writes(question, config, stream=is_watched)
@@ -76,6 +75,11 @@ class Pipeline:
         if relay.is_watched:
             yield from relay.close(AIMessage(answer.text, id=relay.message_id))
         return answer
+
+    def surround(self, question: Question) -> Question:
+        """Note the app's own words, whose names the narrator must not share."""
+        own_words = app.own_words(self.app_prompt, question) if self.app_prompt else ""
+        return replace(question, surroundings=f"{own_words}{self.template.system or ''}")
 
     def decide(self, question: Question, config: RunnableConfig) -> Steps[Decision]:
         """Have the judge say whether the passages answer, and pick what the writer will read."""
@@ -167,7 +171,7 @@ class Pipeline:
         decision = replace(decision, begun=None)
         second = self.start_draft(decision, config)
         yield from second.close((yield from self.write(replace(decision, inputs=inputs), config)))
-        second.withheld[:0] = [each for each in first.withheld if each not in second.withheld]
+        second.add_withheld(first)
         return second
 
     def _decide_as_it_writes(

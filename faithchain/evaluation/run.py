@@ -29,7 +29,7 @@ StrPath = str | os.PathLike[str]
 DEFAULT_LIMIT = 50
 _SCREENED_AT_ONCE = 20
 # Enough for the short answers of the named datasets, and a bound on a model that rambles.
-_ANSWER_TOKENS, _CLOSED_BOOK_TOKENS = 40, 16
+ANSWER_TOKENS, _CLOSED_BOOK_TOKENS = 40, 16
 
 
 def evaluate(
@@ -173,4 +173,4 @@ def _score(
     # The chain drops a cut sentence, so it and its rival write as they do in an app.
     in_full = {FAITHCHAIN, ORDINARY} if FAITHCHAIN in settings.methods else set()
     for name in settings.methods:
-        apply([name], indexes, None if name in in_full else _ANSWER_TOKENS)
+        apply([name], indexes, None if name in in_full else ANSWER_TOKENS)

@@ -88,7 +88,7 @@ def with_calibration(
 
 
 def observe(pipeline: Pipeline, example: Example) -> Observation:
-    question = pipeline.template.parse_input(example.as_input())
+    question = pipeline.surround(pipeline.template.parse_input(example.as_input()))
     decision = steps.run(replace(pipeline, on_abstain="record").decide(question, {}))
     if (p_idk := decision.p_idk) is None:
         raise UsageError(

@@ -68,7 +68,8 @@ def write_examples(pipeline: Pipeline, documents: Documents) -> list[Example]:
 def _question_about(pipeline: Pipeline, text: str) -> tuple[str, str]:
     if not (question := write_question(pipeline.writer, text)):
         return "", ""
-    decision = steps.run(pipeline.decide(Question(question, [Passage(text, 0, {})]), {}))
+    asked = pipeline.surround(Question(question, [Passage(text, 0, {})]))
+    decision = steps.run(pipeline.decide(asked, {}))
     return question, answer_anyway(pipeline, decision) or ""
 
 

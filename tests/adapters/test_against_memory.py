@@ -10,7 +10,14 @@ from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
 from langchain_core.prompts import ChatPromptTemplate
 from langchain_core.tools import tool
 
-from faithchain import AbstainingQAChain, FaithfulnessMiddleware, create_faithful_documents_chain
+from faithchain import (
+    AbstainingQAChain,
+    FaithfulnessMiddleware,
+    OpinionPromptTemplate,
+    create_faithful_documents_chain,
+)
+from faithchain.demonstrations.examples import Example
+from faithchain.fitting.calibrating import observe
 from tests.cases import Events, astream
 from tests.provider import wire
 from tests.ways import PROMPT, ways_in
@@ -149,6 +156,12 @@ def test_an_app_that_has_its_own_bob_keeps_him(openai, provider):
     assert swap.invoke(VALUES) == provider.answer
     assert agent.invoke(searched(QUESTION))["messages"][-1].text == provider.answer
     assert not any("Bob said" in each for each in provider.prompts())
+
+
+def test_calibrating_picks_the_narrator_that_answering_does(openai, provider):
+    chain = AbstainingQAChain(openai(), prompt=OpinionPromptTemplate(system="You are Bob."))
+    observe(chain.pipeline, Example(question=QUESTION, context=[CONTEXT], answers=["Bergen"]))
+    assert {"Alice said" in each for each in provider.prompts()[:2]} == {True}
 
 
 def test_an_app_has_no_narrator_outside_english(openai, provider):
