@@ -54,12 +54,14 @@ def remove_narrator(answer: str, narrator: str, *, may_be_named: bool = False) -
         rf"(?:what )?{name}(?:{_WORDS}| {_SAYS}|(?!['’]))"
     )
     clause = rf"{name}(?: {_SAYS}\b|{_WORDS}(?: is\b|:))(?: that\b)?"
+    # The marks that set an attribution off go with it.
+    answer = re.sub(rf"\(({aside})\)|(\*\*?)({aside}[,:]?)\2", r"\1\3", answer)
     answer = re.sub(rf'^({clause}[,:]? )"([^"]*)"?$', r"\1\2", answer)
     opening = r"(?:^|(?<=[.!?] )|(?<=\n))"
     answer = re.sub(
         rf"{opening}(?:{aside}|{clause})[,:]? *(\S*)", lambda match: capitalised(match[1]), answer
     )
-    answer = re.sub(rf",? {aside},?|{clause} ", "", answer)
+    answer = re.sub(rf" — {aside}(?: —)?|,? {aside},?|{clause} ", "", answer)
     if may_be_named:
         return answer
     if re.fullmatch(rf"\W*{name}\W*", answer):
