@@ -42,7 +42,7 @@ TABLES: dict[str, dict[str, Any]] = {
     "figure3-realtime-qa": {"dataset": "realtime-qa", **SWEEP, "limit": 30},
     "default-realtime-qa": {"dataset": "realtime-qa", "methods": ["faithchain"], "limit": 139},
     "default-squad2": {"dataset": "squad2", **DEFAULTS, "limit": 100},
-    "default-clapnq-all": {"dataset": "clapnq", "methods": ["faithchain"], "limit": 388},
+    "default-clapnq-all": {"dataset": "clapnq", **DEFAULTS, "limit": 388},
     "default-re-docred": {
         "dataset": "re-docred",
         **HEADLINE,
