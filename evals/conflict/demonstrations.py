@@ -16,6 +16,7 @@ from faithchain import CounterfactualExampleSelector, OpinionPromptTemplate
 from faithchain.core import steps
 from faithchain.demonstrations.examples import Example
 from faithchain.evaluation.datasets import DATASETS
+from faithchain.evaluation.run import ANSWER_TOKENS
 from faithchain.evaluation.task import shuffled
 from faithchain.models import open_model
 from faithchain.prompts import chat
@@ -48,7 +49,7 @@ def main(
     items = memorised(model, limit, data_dir)
     pools = {kind: build() for kind, build in DATASETS["nq"](data_dir, "test", 0).pools.items()}
     writer: Any = open_model(model)
-    writer.window.answer_tokens = 40
+    writer.window.answer_tokens = ANSWER_TOKENS
 
     def as_served(pick: Pick, item: Example) -> str:
         return str(steps.run(writer.write(chat.render(inputs_for(item, pick)), {})).text)
